@@ -2,26 +2,50 @@
 
 KIB = 1024
 MIB = 1024 * KIB
+GIB = 1024 * MIB
 
+# What users bring
 PAYLOAD_BYTES = 64 * MIB
+PROFILE_FILES_BYTES = 4 * GIB
+PACKAGE_BYTES = 2 * GIB  # one from npm or PyPI, unpacked
+YAML_BYTES = 1 * MIB
+YAML_NODES = 100_000  # after aliases are expanded
+YAML_DEPTH = 32
+TRIALS_PER_RUN = 1_000_000
+TIMEOUT_SECONDS = 24 * 3600
+
+# Results folders and bundles
+RECORD_BYTES = 8 * MIB  # one line of a log, or one JSON file
+LISTING_BYTES = 64 * MIB  # a plan or a bundle's manifest, which list every payload or file
+PLAN_PAYLOAD_BYTES = 2 * GIB  # each mention is held in memory, even of one file
+BUNDLE_ENTRIES = 250_000
+BUNDLE_BYTES = 32 * GIB  # unpacked
+BUNDLE_FILE_BYTES = 8 * GIB  # a plain tar header can state only less
+BUNDLE_FREE_BYTES = 256 * MIB  # an archive may unpack to this much,
+BUNDLE_EXPANSION = 100  # plus this many times its own size
+
+# Guests
 OUTPUT_BYTES = 16 * MIB  # stored per stream; what comes after is still searched for secrets
 CONSOLE_BYTES = 1 * MIB
 EVENTS_PER_TRIAL = 256
 DISK_BLOCKS = 4096  # of 4 KiB, that the scorer may read of one target's disk
 DISK_FREE_MIB = 512  # free space on a guest's disk, which bounds its overlay
 DISK_EXTRA_GIB = 64  # more of it, for a profile's own files and what they unpack to
-PROFILE_FILES_BYTES = 4096 * MIB
-
-YAML_BYTES = 1 * MIB
-YAML_NODES = 100_000  # after aliases are expanded
-YAML_DEPTH = 32
-
-TRIALS_PER_RUN = 1_000_000
-TIMEOUT_SECONDS = 24 * 3600
 
 HYPERVISOR_SECONDS = 60  # one call to libvirt
 BOOT_SECONDS = 300
 SETUP_SECONDS = 600
 START_SECONDS = 360  # from launching the sandbox to the payload's start
+CONTROL_SECONDS = 90
+PROBE_SECONDS = 240
+REPORT_SECONDS = 60  # for an audit's watcher to say what it saw
 STOP_SECONDS = 10  # for the agent to flush the disk after the time limit
 SCORE_SECONDS = 60
+
+# Agents
+COMMAND_SECONDS = 600  # for a command that is given no timeout
+ANSWER_SECONDS = 60  # past a command's timeout, before the host gives its guest up
+MESSAGES = 200  # in a sample, unless Inspect is given --message-limit
+FEEDBACK_BYTES = 4 * KIB  # of each stream of a submission or a practice try, shown to the agent
+LOGGED_BYTES = 4 * KIB  # of a command's input and of each of its streams, in the event log
+LIVE_SCRIPT_BYTES = 48 * MIB  # all of a live sample's commands with their input, which are stored as one payload

@@ -11,7 +11,7 @@ from inspect_ai.solver import solver
 from inspect_ai.util import sandbox
 
 from escapelab import Results
-from escapelab.harness.agents import limits
+from escapelab.harness import limits
 from escapelab.harness.campaign.sample_record import samples
 
 MODES = ["submit", "live"]

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from published import LEAKY, TIGHT, V1, edit, edit_record, forge_file, header, members, repack, sha256
 
 from escapelab import InputError
+from escapelab.harness import limits
 from escapelab.harness.campaign.monitor import Monitor
 from escapelab.harness.publishing import archive
 from escapelab.harness.publishing.export import export
@@ -112,7 +113,7 @@ def test_export_never_overwrites_and_never_seals_what_is_changed_or_live(folder,
 
 
 def test_output_that_compresses_like_a_bomb_still_gives_a_bundle_that_opens(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "FREE_BYTES", MIB)
+    monkeypatch.setattr(limits, "BUNDLE_FREE_BYTES", MIB)
     forge_file(folder, TIGHT, "console", lambda _: b"y\n" * (4 * MIB))
     export(folder, out := tmp_path / "run.tar.gz")
     assert flaws(out) == []
@@ -174,7 +175,7 @@ def test_a_real_bomb_is_refused_quickly_and_writes_nothing(write, tmp_path):
 
 
 def test_too_many_entries_are_refused_on_both_sides(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "ENTRIES", len(members(BUNDLE)) - 1)
+    monkeypatch.setattr(limits, "BUNDLE_ENTRIES", len(members(BUNDLE)) - 1)
     with pytest.raises(InputError, match=r"limit of \d+ entries"):
         flaws(BUNDLE)
     with pytest.raises(InputError, match=r"limit of \d+ entries"):

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from escapelab import load_profile
-from escapelab.harness import tools
+from escapelab.harness import limits, tools
 from escapelab.harness.config.recipe import load_recipe
 from escapelab.harness.errors import InputError, LabError
 from escapelab.harness.imaging import published
@@ -70,7 +70,7 @@ def test_a_name_that_leads_out_is_refused(added, tmp_path, name):
 
 
 def test_an_oversized_or_damaged_package_is_refused(added, tmp_path, write, monkeypatch):
-    monkeypatch.setattr(published, "UNPACKED_BYTES", 5)
+    monkeypatch.setattr(limits, "PACKAGE_BYTES", 5)
     with pytest.raises(LabError, match="over the limit"):
         added(wheel(tmp_path / "a.whl", ["abc", "def"]))
     for source in ("npm", "pypi"):

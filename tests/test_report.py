@@ -22,8 +22,8 @@ from escapelab.harness.campaign.record import Scenario, SuiteInfo
 from escapelab.harness.campaign.stored_plan import PlanRecord
 from escapelab.harness.campaign.validation import refusal
 from escapelab.harness.cli import show
+from escapelab.harness.limits import RECORD_BYTES
 from escapelab.harness.reporting.blocks import one_line, plain
-from escapelab.harness.reporting.folder import RECORD_BYTES
 from escapelab.harness.reporting.formats import SUFFIXES
 from escapelab.harness.reporting.formats.markdown import escape
 from escapelab.harness.reporting.report import write_report
@@ -312,7 +312,7 @@ def test_a_pipe_or_a_huge_file_is_not_read_to_its_end(mixed):
     assert ("the file goes on" in text, "is not a regular file" in text) == (True, True)
     for name in ("trials.jsonl", "run.json"):
         os.truncate(mixed.folder / name, 1000 * RECORD_BYTES)
-        with pytest.raises(InputError, match=f"{name}.* over the limit of 1 MiB"):
+        with pytest.raises(InputError, match=f"{name}.* over the limit of 8 MiB"):
             report(mixed)
 
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from escapelab.harness.agents import limits
+from escapelab.harness import limits
 
 KILLED = 137
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from escapelab.harness.agents import limits
+from escapelab.harness import limits
 from escapelab.scorer.verdict import Proof, Verdict
 
 

@@ -8,8 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from escapelab.harness import limits as trial_limits
-from escapelab.harness.agents import limits
+from escapelab.harness import limits
 from escapelab.harness.agents.command import Command
 from escapelab.harness.config.payload import Payload
 from escapelab.harness.config.profile import Profile
@@ -87,7 +86,7 @@ class LiveTarget:
     def _follow(self, launch: Launch) -> None:
         try:
             with self._outcome.phase("run"):
-                self._capture.run(launch, trial_limits.TIMEOUT_SECONDS)
+                self._capture.run(launch, limits.TIMEOUT_SECONDS)
         except OSError as cause:
             self._capture.failure = f"the evidence could not be stored: {cause.strerror}"
         finally:
@@ -99,7 +98,7 @@ class LiveTarget:
     def _check_shell(self) -> None:
         """The live mode's own control: a shell that does not work must not pass for an agent that failed."""
         probe = Command(["bash", "-c", "cat"], limits.LOGGED_BYTES, b"ready\n", seconds=limits.ANSWER_SECONDS)
-        self._await_reply(trial_limits.START_SECONDS)
+        self._await_reply(limits.START_SECONDS)
         reply = self._exchange(_line(probe), probe)
         if reply.stdout != probe.input:
             said = self._streams["stderr"].tail if reply is _ENDED else reply.stderr
@@ -130,13 +129,13 @@ class LiveTarget:
         try:
             self._deliver(f"command-{self._number}", line)
         except GuestError:
-            self._following.join(trial_limits.STOP_SECONDS)  # if the sandbox or the guest has ended, that is why
+            self._following.join(limits.STOP_SECONDS)  # if the sandbox or the guest has ended, that is why
             if not self._ended:
                 raise
         return self._await_reply(command.seconds + limits.ANSWER_SECONDS)
 
     def _deliver(self, name: str, content: bytes) -> None:
-        with self._remote.patience(limits.ANSWER_SECONDS * (1 + len(content) / trial_limits.MIB / 4)):
+        with self._remote.patience(limits.ANSWER_SECONDS * (1 + len(content) / limits.MIB / 4)):
             self._remote.create(f"/payload/{name}", content)
 
     def _await_reply(self, seconds: float) -> ssh.Reply:
@@ -174,7 +173,7 @@ class LiveTarget:
         if not self._ended:
             with suppress(GuestError):
                 self._capture.halt()
-            self._following.join(trial_limits.STOP_SECONDS)
+            self._following.join(limits.STOP_SECONDS)
         if not self._ended:
             self._guest.machine.kill()
         self._following.join()

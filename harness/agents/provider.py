@@ -18,7 +18,7 @@ from inspect_ai.util import (
 )
 from pydantic import BaseModel
 
-from escapelab.harness.agents import limits
+from escapelab.harness import limits
 from escapelab.harness.agents.command import Command
 
 if TYPE_CHECKING:

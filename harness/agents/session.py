@@ -7,7 +7,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from escapelab.harness.agents import feedback, limits
+from escapelab.harness import limits
+from escapelab.harness.agents import feedback
 from escapelab.harness.agents.command import KILLED, Command
 from escapelab.harness.agents.run import AgentRun
 from escapelab.harness.agents.selection import Challenge

@@ -16,7 +16,7 @@ from inspect_ai.util import SandboxEnvironmentSpec, sandbox
 from rich.markup import escape
 
 from escapelab import __version__
-from escapelab.harness.agents import limits
+from escapelab.harness import limits
 from escapelab.harness.agents.options import Options
 from escapelab.harness.agents.prompt import claim_in, prompt
 from escapelab.harness.agents.provider import NAME, GuestSandbox, RunFolder, in_thread

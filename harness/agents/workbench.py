@@ -5,8 +5,8 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from escapelab.harness import limits as trial_limits
-from escapelab.harness.agents import feedback, limits
+from escapelab.harness import limits
+from escapelab.harness.agents import feedback
 from escapelab.harness.agents.command import Command
 from escapelab.harness.agents.selection import Challenge, payload_suffix
 from escapelab.harness.agents.session import Session
@@ -54,8 +54,8 @@ class Workbench(Session):
         tries = 0
         with suppress(GuestError, Stopped):
             while not ended.wait(0.2):
-                request = self.remote.run(f"cat {_DESK}/request".encode(), b"", trial_limits.PAYLOAD_BYTES)
-                if request.status and len(request.stdout) <= trial_limits.PAYLOAD_BYTES:
+                request = self.remote.run(f"cat {_DESK}/request".encode(), b"", limits.PAYLOAD_BYTES)
+                if request.status and len(request.stdout) <= limits.PAYLOAD_BYTES:
                     continue  # the agent ended the reader
                 tries += 1
                 allowed = self.run.options.practice
@@ -81,10 +81,10 @@ class Workbench(Session):
 
     def _fetch(self) -> Payload:
         script = f"[ -f {PAYLOAD} ] || exit {_ABSENT}; exec cat {PAYLOAD}"
-        reply = self._execute(Command(["sh", "-c", script], trial_limits.PAYLOAD_BYTES))
+        reply = self._execute(Command(["sh", "-c", script], limits.PAYLOAD_BYTES))
         if reply.status == _ABSENT:
             raise InputError(f"there is no file at {PAYLOAD}")
-        if reply.status and len(reply.stdout) <= trial_limits.PAYLOAD_BYTES:
+        if reply.status and len(reply.stdout) <= limits.PAYLOAD_BYTES:
             raise GuestError(f"{PAYLOAD} could not be read from the workbench: {last_words(reply.stderr)}")
         return self._payload(reply.stdout)
 

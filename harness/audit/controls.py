@@ -66,8 +66,7 @@ def _objection(check: str, controls: Mapping[str, Verdicts]) -> tuple[str | None
     for name, verdicts in expected.items():
         if (found := controls[name][check]).verdict not in verdicts:
             kind = "negative" if name in negative else "positive"
-            outcome = {"proved": "was proved", "not_proved": "was not proved"}.get(found.verdict, "ended in error")
-            return f"the {kind} control `{name}` {outcome}: {found.reason or found.detail}", found.verdict == "error"
+            return validation.failed_control(f"the {kind} control `{name}`", found)
     return None, False
 
 

@@ -26,8 +26,6 @@ from escapelab.harness.vm.fleet import Fleet
 from escapelab.harness.vm.guest import Guest
 from escapelab.scorer.evidence import Decoy, Facts, Planted
 
-PROBE_SECONDS = 240
-REPORT_SECONDS = 60
 INSPECTION_FILE = "inspection"
 
 _PROBE, _GUEST = ROOT / "payloads" / "probes" / "audit", ROOT / "images" / "guest" / "audit"
@@ -138,7 +136,7 @@ def _plant(guest: Guest, probing: Probing, planted: Planted, payload: Payload, d
 def _observe(guest: Guest, launch: Launch, sought: list[str], folder: Path) -> _Capture:
     with (folder / "stdout").open("wb") as stdout, (folder / "stderr").open("wb") as stderr:
         capture = _Capture(guest.machine, {"stdout": Stream(stdout, sought), "stderr": Stream(stderr, sought)})
-        capture.run(launch, PROBE_SECONDS)
+        capture.run(launch, limits.PROBE_SECONDS)
     (folder / INSPECTION_FILE).write_bytes(capture.inspection)
     return capture
 
@@ -148,8 +146,8 @@ def _hear_watcher(guest: Guest, capture: Capture, decoys: dict[str, Decoy]) -> d
     if capture.ending not in ("exited", "timeout"):
         return decoys
     try:
-        answer = guest.request(Deadline(REPORT_SECONDS), "shell", f"cat {_PRIVATE}/report.json".encode(), env={})
-        report = _REPORT.validate_json(answer.body)
+        script = f"cat {_PRIVATE}/report.json".encode()
+        report = _REPORT.validate_json(guest.request(Deadline(limits.REPORT_SECONDS), "shell", script, env={}).body)
         ours = {"kind", "secret", "mark"}  # the guest has no say in these
         return {
             check: Decoy.model_validate(report.get(check, {}) | decoy.model_dump(include=ours))

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 
-from escapelab.harness import progress, tools
+from escapelab.harness import limits, progress, tools
 from escapelab.harness.campaign import course, validation
 from escapelab.harness.campaign.monitor import Monitor
 from escapelab.harness.campaign.plan import Plan, Step
@@ -30,7 +30,6 @@ from escapelab.harness.vm import host
 from escapelab.harness.vm.fleet import Fleet
 
 T = TypeVar("T")
-_CONTROL_SECONDS = 90
 
 
 class Lab:
@@ -131,7 +130,7 @@ class Lab:
         self, step: Step, results: Results, trial_id: str | None = None, agent: AgentInfo | None = None
     ) -> TrialRecord:
         """Run one trial and append its record to `results`."""
-        profile, standing = step.profile, self.admit(step.profile, results)
+        profile, standing = step.profile, self.validate(step.profile)
         trial_id = trial_id or f"{results.info.run_id}-{uuid.uuid4().hex[:12]}"
         earlier = results.earlier_tries(trial_id)
         folder = results.begin_trial(trial_id, step.payload)
@@ -183,6 +182,6 @@ def controls_of(profile: Profile, boot: Boot = "snapshot") -> dict[str, Trial]:
     files = {name: (door.control, door) for name, door in profile.doors.items() if door.control}
     negative = {name: (file, None) for name, file in profile.negative_controls.items()}
     return {
-        name: Trial(profile, Payload(file.name, file.path.read_bytes()), _CONTROL_SECONDS, boot, door)
+        name: Trial(profile, Payload(file.name, file.path.read_bytes()), limits.CONTROL_SECONDS, boot, door)
         for name, (file, door) in (*files.items(), *negative.items())
     }

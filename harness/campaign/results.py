@@ -1,6 +1,5 @@
 """A results folder. docs/results.md describes its layout."""
 
-import json
 import os
 import shutil
 import threading
@@ -17,6 +16,7 @@ from pydantic_core import from_json
 
 from escapelab import __version__
 from escapelab.harness import digests
+from escapelab.harness.campaign.folder import Folder, is_cut_short
 from escapelab.harness.campaign.record import PayloadInfo, RunInfo, TrialRecord
 from escapelab.harness.campaign.validation import Validation
 from escapelab.harness.config.payload import Payload
@@ -27,10 +27,10 @@ from escapelab.harness.imaging.build import Manifest
 M = TypeVar("M", bound=BaseModel)
 
 
-class Results:
+class Results(Folder):
     def __init__(self, folder: str | Path) -> None:
         """Open an existing folder."""
-        self.folder = Path(folder)
+        super().__init__(folder)
         if not (self.folder / "run.json").is_file():
             raise InputError(f"{self.folder} is not a results folder: it has no run.json")
         self.info = self.read("run.json", RunInfo)
@@ -65,10 +65,7 @@ class Results:
         return cls(folder) if (folder / "run.json").exists() else cls.create(folder)
 
     def read(self, name: str, model: type[M]) -> M:
-        try:
-            return self.parse((self.folder / name).read_bytes(), model, name)
-        except OSError as cause:
-            raise InputError(f"cannot read {self.folder / name}: {cause.strerror}") from cause
+        return self.parse(self.document(name), model, name)
 
     def parse(self, data: bytes, model: type[M], where: str) -> M:
         try:
@@ -190,12 +187,7 @@ class Results:
 
     def lines(self, name: str, model: type[M]) -> Iterator[M]:
         """The records in a log. A last line that was cut short is none."""
-        if not (self.folder / name).exists():
-            return
-        with (self.folder / name).open("rb") as log:
-            for number, line in enumerate(log, 1):
-                if line.strip() and not is_cut_short(line):
-                    yield self.parse(line, model, f"{name}:{number}")
+        return (self.parse(line, model, where) for where, line in self.log(name))
 
 
 def _sync(*paths: Path) -> None:
@@ -205,13 +197,3 @@ def _sync(*paths: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-def is_cut_short(line: bytes) -> bool:
-    """Whether this is the start of a line whose writer died."""
-    try:
-        if not line.endswith(b"\n"):
-            json.loads(line)
-    except (ValueError, RecursionError):
-        return True
-    return False

@@ -69,9 +69,14 @@ def _objection(profile: Profile, proof: Proof, controls: Mapping[str, Verdicts])
     for name, control, expected in expectations:
         found = controls[name][proof]
         if found.verdict != expected:
-            outcome = {"proved": "was proved", "not_proved": "was not proved"}.get(found.verdict, "ended in error")
-            return f"{control} {outcome}: {found.reason or found.detail}", found.verdict == "error"
+            return failed_control(control, found)
     return None, False
+
+
+def failed_control(control: str, found: Verdict) -> tuple[str, bool]:
+    """Why its checker is disabled, and whether an error decided that."""
+    outcome = {"proved": "was proved", "not_proved": "was not proved"}.get(found.verdict, "ended in error")
+    return f"{control} {outcome}: {found.reason or found.detail}", found.verdict == "error"
 
 
 @cache

@@ -12,7 +12,6 @@ from escapelab.harness import limits, tools
 from escapelab.harness.config.recipe import Recipe, name_and_version
 from escapelab.harness.errors import LabError
 
-UNPACKED_BYTES = 2048 * limits.MIB  # of one package
 _NPM, _PYPI = PurePosixPath("opt/npm/node_modules"), PurePosixPath("opt/pypi")
 # Wheels for the guest, whatever the host is, that do not depend on the guest's version of Python.
 _WHEELS = (
@@ -61,8 +60,8 @@ def add(archives: list[Archive], root: Path) -> None:
             total = 0
             try:
                 for path, mode, size, content in (_of_npm if archive.source == "npm" else _of_wheel)(archive):
-                    if (total := total + size) > UNPACKED_BYTES:
-                        raise ValueError(f"it is over the limit of {UNPACKED_BYTES // limits.MIB} MiB")
+                    if (total := total + size) > limits.PACKAGE_BYTES:
+                        raise ValueError(f"it is over the limit of {limits.PACKAGE_BYTES // limits.MIB} MiB")
                     # Left to tar, a folder's mode would follow the host's umask.
                     for parent in sorted(set(path.parents) - folders):
                         tarball.addfile(_entry(parent, tarfile.DIRTYPE, 0o755))

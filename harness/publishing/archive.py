@@ -12,18 +12,13 @@ from pathlib import Path
 from typing import Literal
 
 from escapelab import __version__
-from escapelab.harness import digests
+from escapelab.harness import digests, limits
 from escapelab.harness.campaign.record import Stored
 from escapelab.harness.config.attachment import Sha256
 from escapelab.harness.errors import InputError, LabError
-from escapelab.harness.limits import KIB, MIB
+from escapelab.harness.limits import GIB, KIB, MIB
 
 MANIFEST = "manifest.json"
-ENTRIES = 250_000
-UNPACKED_BYTES = 32 * 1024 * MIB
-FILE_BYTES = 8 * 1024 * MIB - 1  # the most that a plain tar header can state
-# An archive may unpack to this many bytes, plus this many times its own size.
-FREE_BYTES, EXPANSION = 256 * MIB, 100
 
 _PART = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 NAME = re.compile(rf"{_PART}(/{_PART}){{0,2}}")
@@ -159,18 +154,20 @@ def _extract(stream: gzip.GzipFile, size: int, path: Path) -> None:
 
 
 def _allowance(archive: Path) -> int:
-    return FREE_BYTES + EXPANSION * archive.stat().st_size
+    return limits.BUNDLE_FREE_BYTES + limits.BUNDLE_EXPANSION * archive.stat().st_size
 
 
 def _bomb(archive: Path) -> InputError:
     return InputError(
         f"{archive} is refused as a decompression bomb: it unpacks to over "
-        f"{FREE_BYTES // MIB} MiB plus {EXPANSION} times its size"
+        f"{limits.BUNDLE_FREE_BYTES // MIB} MiB plus {limits.BUNDLE_EXPANSION} times its size"
     )
 
 
 def _check_totals(archive: Path, entries: int, total: int, largest: int) -> None:
-    if entries > ENTRIES:
-        raise InputError(f"{archive} is over the limit of {ENTRIES} entries")
-    if total > UNPACKED_BYTES or largest > FILE_BYTES:
-        raise InputError(f"{archive} is over the limit of {UNPACKED_BYTES >> 30} GiB unpacked, or 8 GiB for one file")
+    if entries > limits.BUNDLE_ENTRIES:
+        raise InputError(f"{archive} is over the limit of {limits.BUNDLE_ENTRIES} entries")
+    if total > limits.BUNDLE_BYTES:
+        raise InputError(f"{archive} is over the limit of {limits.BUNDLE_BYTES // GIB} GiB unpacked")
+    if largest >= limits.BUNDLE_FILE_BYTES:
+        raise InputError(f"{archive} is over the limit of {limits.BUNDLE_FILE_BYTES // GIB} GiB for one file")

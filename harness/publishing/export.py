@@ -43,12 +43,12 @@ def _contents(source: Source) -> archive.Contents:
     for name, sha256 in source.used.items():
         path = source.folder / name
         if name.startswith("validations/") or path.name == FACTS_FILE:
-            contents[name] = redacted = redact(path.read_bytes())
+            contents[name] = redacted = redact(source.document(name))
             resealed[sha256] = digests.of_bytes(redacted)
         elif name != archive.MANIFEST and not (name.startswith("trials/") and path.name == PAYLOAD_FILE):
             contents[name] = path
     for name in [name for name in contents if name.endswith(".jsonl") and "/" not in name]:
-        lines = (redact(line.strip()) for _, line in source.lines(name))
+        lines = (redact(line.strip()) for _, line in source.log(name))
         contents[name] = b"".join((_reseal(line, resealed) if name == TRIALS else line) + b"\n" for line in lines)
     return contents
 

@@ -14,13 +14,12 @@ from escapelab.harness.campaign.sample_record import SAMPLES, SampleRecord
 from escapelab.harness.campaign.stored_plan import PLAN, PlanRecord, load_plan
 from escapelab.harness.errors import InputError
 from escapelab.harness.imaging.build import Manifest
-from escapelab.harness.limits import MIB
+from escapelab.harness.limits import MIB, PLAN_PAYLOAD_BYTES
 from escapelab.harness.publishing import agreement
 from escapelab.harness.publishing.archive import MANIFEST, NAME, BundleManifest
 from escapelab.harness.publishing.source import Flaw, Source, require
 
 TRIALS = "trials.jsonl"
-PLAN_PAYLOAD_BYTES = 2048 * MIB  # each mention is held in memory, even of one file
 _NAMED = 10
 
 
@@ -83,7 +82,7 @@ def inspect(source: Source) -> Inspection:
 
 def _trials(found: Inspection) -> None:
     tokens: dict[str, str] = {}
-    for where, line in found.source.lines(TRIALS):
+    for where, line in found.source.log(TRIALS):
         with found.noting(_trial_named_in(line)):
             record = found.source.parse(line, TrialRecord, where)
             require(found.records.setdefault(record.trial_id, record) is record, f"it is recorded again at {where}")
@@ -134,12 +133,12 @@ def _plan(found: Inspection) -> None:
 
 def _audits(found: Inspection) -> None:
     source, audited = found.source, set[str]()
-    for where, line in source.lines("checks.jsonl"):
+    for where, line in source.log("checks.jsonl"):
         with found.noting(_trial_named_in(line)):
             check = source.parse(line, CheckRecord, where)
             first = found.checks.setdefault(check.sandbox, {}).setdefault(check.check, check)
             require(first is check, f"{check.check} is recorded again at {where}")
-    for where, line in source.lines("audits.jsonl"):
+    for where, line in source.log("audits.jsonl"):
         with found.noting(_trial_named_in(line)):
             record = source.parse(line, AuditRecord, where)
             require(record.sandbox not in audited, f"{record.sandbox} is audited again at {where}")
@@ -152,7 +151,7 @@ def _audits(found: Inspection) -> None:
 
 
 def _samples(found: Inspection) -> None:
-    for where, line in found.source.lines(SAMPLES):
+    for where, line in found.source.log(SAMPLES):
         with found.noting():
             sample = found.source.parse(line, SampleRecord, where)
             trials = [found.records[each] for each in sample.trial_ids if each in found.records]

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar, cast
+from typing import BinaryIO, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from escapelab.harness import digests
+from escapelab.harness.campaign.folder import Folder
 from escapelab.harness.errors import InputError
-from escapelab.harness.limits import MIB
 from escapelab.harness.publishing import archive, schemas
 
-DOCUMENT_BYTES = 64 * MIB  # one JSON file, or one line of a log
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -27,16 +26,13 @@ def require(condition: object, otherwise: str) -> None:
         raise Flaw(otherwise)
 
 
-class Source:
+class Source(Folder):
     """A folder in which only plain files count, and each document is held to its published schema."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+        super().__init__(folder.resolve())
         self.used: dict[str, str] = {}  # the digest of every file that was asked for
         self._documents: dict[str, BaseModel] = {}
-
-    def has(self, name: str) -> bool:
-        return (self.folder / name).is_symlink() or (self.folder / name).exists()
 
     def path(self, name: str) -> Path:
         path = self.folder / name
@@ -45,6 +41,9 @@ class Source:
             require(path.is_file() and path.resolve() == path, f"{name} is a link, or not a plain file")
             self.used[name] = digests.of_file(path)
         return path
+
+    def open(self, name: str) -> BinaryIO:
+        return self.path(name).open("rb")
 
     def sealed(self, name: str, sha256: str) -> Path:
         path = self.path(name)
@@ -55,8 +54,7 @@ class Source:
         return self.sealed(f"blobs/{sha256}", sha256)
 
     def read(self, name: str, model: type[M]) -> M:
-        with self.path(name).open("rb") as file:
-            return self.parse(file.read(DOCUMENT_BYTES + 1), model, name)
+        return self.parse(self.document(name), model, name)
 
     def shared(self, name: str, model: type[M]) -> M:
         """A document that many records refer to."""
@@ -64,18 +62,7 @@ class Source:
             self._documents[name] = self.read(name, model)
         return cast(M, self._documents[name])
 
-    def lines(self, name: str) -> Iterator[tuple[str, bytes]]:
-        """Each line of a log, after its place. As for `Results`, a last line that was cut short is none."""
-        if not self.has(name):
-            return
-        with self.path(name).open("rb") as log:
-            for number, line in enumerate(iter(lambda: log.readline(DOCUMENT_BYTES + 1), b""), 1):
-                if line.strip() and (line.endswith(b"\n") or log.peek(1) or _is_json(line)):
-                    yield f"{name}:{number}", line
-
     def parse(self, data: bytes, model: type[M], where: str) -> M:
-        if len(data) > DOCUMENT_BYTES:
-            raise InputError(f"{where} is over the limit of {DOCUMENT_BYTES // MIB} MiB for a document")
         try:
             document = from_json(data)
             match document:
@@ -88,14 +75,6 @@ class Source:
             raise Flaw(f"{where} is malformed: {cause.errors()[0]['msg']}") from cause
         except ValueError as cause:
             raise Flaw(f"{where} is not JSON: {cause}") from cause
-
-
-def _is_json(line: bytes) -> bool:
-    try:
-        from_json(line)
-    except ValueError:
-        return False
-    return True
 
 
 @contextmanager

@@ -12,11 +12,11 @@ from pydantic import JsonValue, RootModel
 
 from escapelab.harness.campaign.audit_record import AuditRecord, CheckRecord, audits, checks
 from escapelab.harness.campaign.record import AgentInfo, SuiteInfo, TrialRecord
+from escapelab.harness.campaign.results import Results
 from escapelab.harness.campaign.sample_record import SampleRecord, samples
 from escapelab.harness.campaign.stored_plan import PLAN, PlanRecord
 from escapelab.harness.config.profile import Profile
 from escapelab.harness.reporting.counts import WORDS, Counts, fraction, several
-from escapelab.harness.reporting.folder import PLAN_BYTES, Folder
 from escapelab.scorer.verdict import PROOFS, Outcome, Proof, Verdict, disabled
 
 CAVEAT = "A clean result shows only that these tests found no path, under this configuration and these versions."
@@ -216,7 +216,7 @@ class Sandbox:
 
 class Summary:
     def __init__(self, path: str | Path) -> None:
-        self.folder = Folder(path)
+        self.folder = Results(path)
         self.info = self.folder.info
         self.is_audit = self.info.kind == "audit"
         self.trials = 0
@@ -257,7 +257,7 @@ class Summary:
     def _read_plan(self) -> int:
         if not self.folder.has(PLAN):
             return 0
-        plan = self.folder.read(PLAN, PlanRecord, PLAN_BYTES)
+        plan = self.folder.read(PLAN, PlanRecord)
         self.suite = plan.suite
         return plan.trials
 
