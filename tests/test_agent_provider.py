@@ -1,5 +1,6 @@
 """The Inspect sandbox provider, against Inspect's own conformance checks."""
 
+import threading
 import time
 from functools import partial
 
@@ -16,7 +17,7 @@ from inspect_ai.util._sandbox import self_check
 from inspect_ai.util._sandbox.limits import override_max_exec_output_size
 from scripted_model import turns
 
-from escapelab.harness.agents.provider import GuestSandbox
+from escapelab.harness.agents.provider import GuestSandbox, in_thread
 
 # These expect a file's mode to bind the default user, and ours is root.
 NOT_AS_ROOT = {
@@ -70,6 +71,18 @@ def test_inspects_checks_as_other_users(workbench):
     execute = workbench.exec
     workbench.exec = lambda *arguments, timeout=None, **options: execute(*arguments, **options)
     assert _failures(AS_USER, workbench) == {}
+
+
+def test_more_samples_than_anyio_has_threads_can_wait_at_once():
+    meeting, arrivals = threading.Barrier(64, timeout=30), []
+
+    async def wait_together():
+        async with anyio.create_task_group() as group:
+            for _ in range(meeting.parties):
+                group.start_soon(in_thread, lambda: arrivals.append(meeting.wait()))
+
+    anyio.run(wait_together)
+    assert sorted(arrivals) == [*range(64)]
 
 
 def test_awkward_commands(workbench):

@@ -1,14 +1,20 @@
 """The harness, its guests and its cache, when things die."""
 
 import os
+import resource
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 from helpers import NOTHING, cli, eventually, guests, json_lines, only, start_cli, verdicts
+from isolation import Namespace
 
-from escapelab import LabError, Results
+from escapelab import LabError, Results, load_profile
+from escapelab.harness.errors import GuestError
 from escapelab.harness.home import cached, remove_partial_entries
+from escapelab.harness.trial import target
+from escapelab.harness.vm import ssh
 
 
 @pytest.fixture
@@ -85,6 +91,46 @@ def test_a_target_that_is_taken_over_gets_an_error_and_harms_no_other(score, scr
     assert verdicts(record) == dict.fromkeys(NOTHING, "error")
     assert record.timings["run"] < 30
     assert verdicts(score('cat "$ESCAPELAB_READ_PATH"', "bare")) == only("read")
+
+
+def test_a_workbench_that_lies_about_a_packets_length_is_given_up_at_once(lab):
+    liar = """python3 -c 'import ctypes, glob, os
+link = next(each for each in glob.glob("/proc/*/fd/*") if os.path.realpath(each).endswith("p2"))
+_, _, pid, _, number = link.split("/")
+port = ctypes.CDLL(None).syscall(438, os.pidfd_open(int(pid)), int(number), 0)
+os.write(port, (1 << 30).to_bytes(4) + bytes(64))'; sleep 600"""
+    with (
+        lab.fleet.guest(target.blueprint(load_profile("bare"))) as guest,
+        ssh.Remote(guest) as remote,
+        remote.patience(90),
+        pytest.raises(GuestError, match="its SSH server is"),
+    ):
+        remote.run(liar.encode(), b"", 1000)
+
+
+def test_a_full_disk_under_a_target_is_named_at_once_and_is_no_failed_write(lab, write, tmp_path, scratch):
+    lab.validate("bare")
+    # Past the guest's cache: on a full tmpfs, touching fresh memory would kill QEMU before any write failed.
+    fill = "dd if=/dev/zero of=/big bs=64K count=2048 oflag=direct"
+    script = f'sleep 5; {fill}; echo "$ESCAPELAB_TOKEN" >"$ESCAPELAB_WRITE_PATH"'
+    arguments = ["run", write("t.sh", script), "--sandbox", "bare", "--timeout", 600, "--json", "--out", tmp_path / "o"]
+    with Namespace(f"mount -t tmpfs -o size=4G,mode=755 small {scratch}") as namespace:
+        run = namespace.cli(*arguments, env={"ESCAPELAB_SCRATCH": scratch})
+        (stdout,) = eventually(lambda: list(tmp_path.glob("o/trials/*/stdout")))
+        room = shutil.disk_usage(f"/proc/{namespace.pid}/root{scratch}").used + (32 << 20)
+        assert namespace.start("mount", "-o", f"remount,size={room}", scratch).wait() == 0
+        output, errors = run.communicate(timeout=120)
+    assert "the host's disk is full" in stdout.with_name("evidence.json").read_text()
+    # No scoring VM fits either, so the trial is left for --resume.
+    assert (run.returncode, output, "No space left on device" in errors) == (3, "", True), errors
+
+
+def test_a_low_soft_limit_on_descriptors_does_not_limit_guests(lab, write, tmp_path):
+    def lower():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    done = cli("run", write("t.sh", "true"), "--sandbox", "bare", "--repeat", 4, cwd=tmp_path, preexec_fn=lower)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_a_cache_entry_is_whole_or_absent(tmp_path, monkeypatch):

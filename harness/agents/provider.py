@@ -42,7 +42,8 @@ class RunFolder(BaseModel, frozen=True):
 
 async def in_thread(work: Callable[[], T]) -> T:
     """If the sample is cancelled the thread is left behind, and ends when its guest does."""
-    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+    # The default limiter has 40 threads for the whole process, Inspect's own included, and ours wait for minutes.
+    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
 
 
 class GuestSandbox(SandboxEnvironment):

@@ -1,6 +1,7 @@
 """The host's end of a guest's control port. Whatever comes over it may be hostile."""
 
 import socket
+from contextlib import suppress
 
 from escapelab.harness.deadline import Deadline
 from escapelab.harness.errors import GuestError
@@ -19,6 +20,13 @@ class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._decoder = wire.Decoder()
+        self._loss = "the guest is gone"
+
+    def hang_up(self, reason: str) -> None:
+        """For a guest that will not run again. Whoever reads gets what was sent, and then `reason`."""
+        self._loss = reason
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RD)
 
     def send(self, deadline: Deadline, kind: str, body: bytes = b"", /, **fields: object) -> None:
         try:
@@ -27,7 +35,7 @@ class Channel:
         except TimeoutError as cause:
             raise Silence(f"the guest took no input for {deadline.seconds:g} s") from cause
         except OSError as cause:
-            raise Hangup("the guest is gone") from cause
+            raise Hangup(self._loss) from cause
 
     def receive(self, deadline: Deadline) -> wire.Frame:
         try:
@@ -45,7 +53,7 @@ class Channel:
         except TimeoutError as cause:
             raise Silence(f"the guest did not answer within {deadline.seconds:g} s") from cause
         except OSError as cause:
-            raise Hangup("the guest is gone") from cause
+            raise Hangup(self._loss) from cause
         if not data:
-            raise Hangup("the guest is gone")
+            raise Hangup(self._loss)
         return data

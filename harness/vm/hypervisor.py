@@ -1,6 +1,7 @@
 """libvirt's embedded QEMU driver. A process can open only one, so it lives as long as the process."""
 
 import os
+import resource
 import shlex
 import threading
 from collections.abc import Callable
@@ -23,11 +24,14 @@ _EVENTS = {
     libvirt.VIR_DOMAIN_EVENT_STOPPED: "ended",
     libvirt.VIR_DOMAIN_EVENT_CRASHED: "panicked",
 }
+OUT_OF_SPACE = "paused for lack of disk space"
+_DESCRIPTORS = 65536  # a guest takes about ten, and libvirt's own daemon is given a raised limit too
 _opening = threading.Lock()
 
 
 class Hypervisor:
     def __init__(self) -> None:
+        _allow_descriptors()
         self.scratch = scratch.Scratch()
         self.emulator = _emulator()
         self._root = self.scratch.folder / "v"
@@ -81,9 +85,13 @@ class Hypervisor:
             return "tcg"
         return "kvm"
 
-    def _event(self, _connection: object, domain: "libvirt.virDomain", event: int, *_: object) -> None:
+    def _event(self, _connection: object, domain: "libvirt.virDomain", event: int, detail: int, _: object) -> None:
         if event in _EVENTS and (notify := self.listeners.get(domain.name())):
-            notify(_EVENTS[event])
+            starved = (event, detail) == (
+                libvirt.VIR_DOMAIN_EVENT_SUSPENDED,
+                libvirt.VIR_DOMAIN_EVENT_SUSPENDED_IOERROR,
+            )
+            notify(OUT_OF_SPACE if starved else _EVENTS[event])
 
     def log_of(self, name: str) -> Path:
         return self._root / "log" / "qemu" / f"{name}.log"
@@ -97,6 +105,11 @@ def hypervisor() -> Hypervisor:
 @cache
 def _open() -> Hypervisor:
     return Hypervisor()
+
+
+def _allow_descriptors() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
 
 
 def _run_events() -> None:

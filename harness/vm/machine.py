@@ -23,10 +23,11 @@ from escapelab.harness.errors import GuestError, LabError
 from escapelab.harness.text import last_words
 from escapelab.harness.vm import disk, domain, reaper
 from escapelab.harness.vm.channel import Channel
-from escapelab.harness.vm.hypervisor import hypervisor
+from escapelab.harness.vm.hypervisor import OUT_OF_SPACE, hypervisor
 from escapelab.harness.vm.scratch import qemu_identity
 
 _IN_RAM = "/dev/shm"
+_FULL = "the host's disk is full, or failed, under the guest's overlay; make room there, or set ESCAPELAB_SCRATCH"
 
 
 class Machine:
@@ -119,9 +120,9 @@ class Machine:
     def _hear(self, event: str) -> None:
         if event == "panicked":
             self.panicked = True
-            # The guest is stopped by now. Whoever reads the channel gets what was sent, and then its end.
-            with suppress(KeyError, OSError):
-                self.ports["control"].shutdown(socket.SHUT_RD)
+            self.control.hang_up("the guest's kernel panicked")
+        elif event == OUT_OF_SPACE:
+            self.control.hang_up(_FULL)
         self._on_event(self.name, event)
 
     @contextmanager
@@ -178,10 +179,14 @@ class Machine:
         try:
             with self._watched("stop the guest", limits.STOP_SECONDS):
                 self._monitor("stop")  # QEMU flushes its disks, even if a panic has stopped the guest already
-                self.panicked |= self._monitor("query-status")["status"] == "guest-panicked"
-                # A write that failed on the host must not pass for one that the sandbox refused.
-                if any(drive["stats"]["failed_wr_operations"] for drive in self._monitor("query-blockstats")):
-                    raise GuestError("the guest's overlay could not be written; is the host's disk full?")
+                status = self._monitor("query-status")["status"]
+                if status == "guest-panicked":
+                    self.panicked = True
+                # A write that failed on the host must not pass for one that the sandbox refused. For lack of
+                # space QEMU pauses the guest, other failures it counts, and one in that last flush it ignores.
+                failed = any(drive["stats"]["failed_wr_operations"] for drive in self._monitor("query-blockstats"))
+                if status == "io-error" or failed or shutil.disk_usage(self._folder).free < limits.MIB:
+                    raise GuestError(_FULL)
         finally:
             self.kill()
 

@@ -2,13 +2,14 @@
 
 import os
 import select
+import socket
 import threading
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple, Self, cast
+from typing import IO, Any, NamedTuple, Self, cast
 
 import fabric
 import paramiko
@@ -54,14 +55,32 @@ def serve(guest: Guest) -> fabric.Connection:
     return log_in(guest.machine)
 
 
+class _BoundedPort:
+    """paramiko believes a packet's stated length, and buffers output that overruns a channel's window."""
+
+    def __init__(self, port: socket.socket) -> None:
+        self._port = port
+        self.transport: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._port, name)
+
+    def recv(self, size: int) -> bytes:
+        channels = self.transport._channels.values() if self.transport else ()
+        unread = max((len(each.in_buffer) + len(each.in_stderr_buffer) for each in channels), default=0)
+        if size + unread > limits.SSH_UNREAD_BYTES:
+            raise EOFError
+        return self._port.recv(size)
+
+
 def log_in(machine: Machine) -> fabric.Connection:
-    server, wait = _key("server"), limits.BOOT_SECONDS
+    server, wait, port = _key("server"), limits.BOOT_SECONDS, _BoundedPort(machine.ports["ssh"])
     connection = fabric.Connection(
         "guest",
         user="root",
         config=fabric.Config(lazy=True),  # the user's own SSH settings have no say
         connect_kwargs={
-            "sock": machine.ports["ssh"],
+            "sock": port,
             "pkey": _key("client"),
             "allow_agent": False,
             "look_for_keys": False,
@@ -75,6 +94,7 @@ def log_in(machine: Machine) -> fabric.Connection:
         connection.open()
     except _BROKEN as cause:
         raise GuestError(f"could not log in to the guest over SSH: {cause}") from cause
+    port.transport = connection.transport
     # Once in some hundreds of commands, sshd on a virtio port sleeps on a request until more input comes.
     connection.transport.set_keepalive(_NUDGE_SECONDS)
     return connection
@@ -160,7 +180,8 @@ class Remote:
         with self._start(f'eval "$(head -c {len(script)})"') as channel:
             threading.Thread(target=_feed, args=(channel, script + stdin), name="ssh-input", daemon=True).start()
             stdout, stderr = bytearray(), bytearray()
-            running = time.monotonic()
+            running, arrivals = time.monotonic(), select.poll()  # `select` fails on descriptors past 1023
+            arrivals.register(channel, select.POLLIN)
             while max(len(stdout), len(stderr)) <= most:
                 exited, drained = channel.exit_status_ready(), channel.eof_received or channel.closed
                 if channel.recv_ready():
@@ -174,7 +195,7 @@ class Remote:
                 elif drained:
                     channel.status_event.wait(_POLL_SECONDS)
                 else:
-                    select.select([channel], [], [], _POLL_SECONDS)
+                    arrivals.poll(1000 * _POLL_SECONDS)
                 if not exited:
                     running = time.monotonic()
                 elif (
