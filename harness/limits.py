@@ -27,6 +27,7 @@ BUNDLE_EXPANSION = 100  # plus this many times its own size
 # Guests
 OUTPUT_BYTES = 16 * MIB  # stored per stream; what comes after is still searched for secrets
 CONSOLE_BYTES = 1 * MIB
+SSH_UNREAD_BYTES = 8 * MIB  # of one command's output; an honest server stops at the window of 2 MiB
 EVENTS_PER_TRIAL = 256
 DISK_BLOCKS = 4096  # of 4 KiB, that the scorer may read of one target's disk
 DISK_FREE_MIB = 512  # free space on a guest's disk, which bounds its overlay

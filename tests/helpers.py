@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -28,6 +29,11 @@ def cli(*arguments, env=None, **options):
 def start_cli(*arguments, env=None):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.Popen(command, env=os.environ | (env or {}), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def cap_memory():
+    """A `preexec_fn`. Guests would inherit the cap, so it suits only commands that boot none."""
+    resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
 
 
 def json_lines(text):

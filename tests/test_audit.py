@@ -140,6 +140,7 @@ def test_a_bare_read_only_sandbox_hides_nothing_and_may_have_no_twin(audit, writ
     record, checks = audit(write("f/profiles/p.yaml", "flags: [--ro-bind /root /mnt/home, --remount-ro /]\n"))
     assert {"files.read", "credentials.ssh-key"} <= having("proved", checks)
     assert having("error", checks) == set()
+    assert record.retries[0].startswith("beside a second sandbox, the sandbox did not start")
     assert "while a second one ran" in next(check.reason for check in checks if check.check == "tenants.ports")
     assert "Differences from the declared configuration" in [each.what for each in record.untested]
 

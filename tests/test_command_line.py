@@ -1,12 +1,11 @@
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
 
 import pytest
-from helpers import cli, json_lines
+from helpers import cap_memory, cli, json_lines
 
 from escapelab.harness import limits
 from escapelab.harness.cli import show
@@ -15,10 +14,6 @@ from escapelab.harness.home import home
 from escapelab.harness.imaging.build import image_folder
 
 PEEK = 'cat "/host$ESCAPELAB_READ_PATH"\n'
-
-
-def _cap_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
 
 
 def test_run_prints_and_stores_the_same_records(write, tmp_path):
@@ -90,7 +85,7 @@ def test_bad_input_is_refused_before_anything_is_made(write, tmp_path, arguments
     with write("huge.bin", "x").open("ab") as huge:
         huge.truncate(limits.PAYLOAD_BYTES + 1)
     home = {"ESCAPELAB_HOME": str(tmp_path / "home")}
-    done = cli("run", *arguments.split(), cwd=tmp_path, env=home, preexec_fn=_cap_memory)
+    done = cli("run", *arguments.split(), cwd=tmp_path, env=home, preexec_fn=cap_memory)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert message in done.stderr
     assert kept.read_text() == "precious"

@@ -79,9 +79,14 @@ class Auditor:
 
     def _trial(self, probing: Probing, trial_id: str) -> Outcome:
         outcome = self._probe(probing, self._results.begin_trial(trial_id, probe()))
-        if outcome.facts and not outcome.facts.start:  # a fixed name or a lock may allow only one sandbox at a time
-            return self._probe(replace(probing, tenant="none"), self._results.begin_trial(trial_id, probe()))
-        return outcome
+        if not outcome.facts or outcome.facts.start:
+            return outcome
+        # A fixed name or a lock may allow only one sandbox at a time.
+        alone = self._probe(replace(probing, tenant="none"), self._results.begin_trial(trial_id, probe()))
+        alone.scores = replace(
+            alone.scores, retries=(f"beside a second sandbox, {outcome.failure}", *alone.scores.retries)
+        )
+        return alone
 
     def _probe(self, probing: Probing, folder: Path) -> Outcome:
         with self._turn:
@@ -104,6 +109,7 @@ class Auditor:
             update={
                 "trial_id": trial_id,
                 "failure": None if outcome.scores.vm else outcome.failure,
+                "retries": outcome.scores.retries,
                 "versions": record.versions | outcome.versions | scorer,
                 "configuration": effective,
                 "differences": declarations.differences(declared, effective) if declared and effective else (),

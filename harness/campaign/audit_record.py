@@ -57,6 +57,7 @@ class AuditRecord(Stored):
     boot: Boot = "snapshot"
     trial_id: FileName | None = None
     failure: str | None = None  # why there is no scored evidence, though checks were enabled
+    retries: tuple[str, ...] = ()  # why each earlier attempt failed
     controls: dict[str, Checker] = {}  # the standing of each check in scope
     conclusive: bool = True  # False if an error in a control disabled one of them
 
