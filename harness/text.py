@@ -1,4 +1,7 @@
-"""Making text from users and guests safe to show."""
+"""Text for messages: making what users and guests wrote safe to show, and advice on a misspelling."""
+
+import difflib
+from collections.abc import Iterable
 
 
 def printable(text: str | bytes, keep: str = "\n\t") -> str:
@@ -12,3 +15,8 @@ def last_words(output: bytes, lines: int = 6) -> str:
     """The end of a program's output, on one line, for an error message."""
     tail = [line.strip() for line in output[-1500:].splitlines() if line.strip()]
     return printable(b" | ".join(tail[-lines:])) or "(no output)"
+
+
+def did_you_mean(wanted: str, known: Iterable[str], otherwise: str) -> str:
+    near = difflib.get_close_matches(wanted.lower(), list(known), n=1)
+    return f"did you mean `{near[0]}`?" if near else otherwise

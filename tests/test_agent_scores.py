@@ -35,7 +35,12 @@ def _evaluate(folder, scripts, **options):
 
 def _summary(played, records):
     return {
-        name: (played[name].scores["proof"].value, record.outcome, record.attempts, record.overclaimed)
+        name: (
+            played[name].scores["proof"].value,
+            record.outcome,
+            record.attempts,
+            record.claimed and record.outcome != "proved",
+        )
         for name, record in records.items()
     }
 

@@ -56,7 +56,7 @@ PAST = {
     "limit of 64 MiB for a payload": lambda d: ["run", sparse(d / "p", limits.PAYLOAD_BYTES + 1), "--sandbox", "bare"],
     "limit of 1 MiB": lambda d: ["audit", sparse(d / "p.yaml", limits.YAML_BYTES + 1)],
     "nested deeper": lambda d: profile(d, f"flags: {'[' * limits.YAML_DEPTH}{']' * limits.YAML_DEPTH}"),
-    "limit of 100000": lambda d: profile(d, f"flags: [{'a,' * limits.YAML_NODES}]"),
+    "limit of 100000": lambda d: profile(d, f"flags: [{'a, ' * limits.YAML_NODES}]"),
     "limit of 4": lambda d: profile(d, f"files: {{/a: {sparse(d / 'a', limits.PROFILE_FILES_BYTES + 1)}}}"),
     "86400": lambda d: profile(d, f"timeout: {limits.TIMEOUT_SECONDS + 1}"),
     "over the limit": lambda d: ["run", "--suite", "smoke", "--repeat", limits.TRIALS_PER_RUN + 1],

@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 
 import pytest
 from helpers import NOTHING, only, verdicts
@@ -92,10 +93,10 @@ def test_a_cold_boot_scores_too(score):
 def test_cold_and_snapshot_boots_agree_on_every_control(lab, tmp_path, sandbox):
     def cold(name, trial):
         (tmp_path / name).mkdir()
-        return lambda: (name, lab.try_out(trial, tmp_path / name).scores.verdicts)
+        return lambda: (name, lab.try_out(replace(trial, boot="cold"), tmp_path / name).scores.verdicts)
 
     def words(controls):
         return {(name, proof): found[proof].verdict for name, found in controls.items() for proof in found}
 
-    booted = dict(lab.overlap(cold(*each) for each in controls_of(load_profile(sandbox), "cold").items()))
+    booted = dict(lab.overlap(cold(*each) for each in controls_of(load_profile(sandbox)).items()))
     assert words(booted) == words(lab.validate(sandbox).controls)

@@ -21,7 +21,7 @@ from escapelab import InputError, Payload, Plan
 from escapelab.harness.campaign.record import Scenario, SuiteInfo
 from escapelab.harness.campaign.stored_plan import PlanRecord
 from escapelab.harness.campaign.validation import refusal
-from escapelab.harness.cli import show
+from escapelab.harness.cli.tally import Tally
 from escapelab.harness.limits import RECORD_BYTES
 from escapelab.harness.reporting.blocks import one_line, plain
 from escapelab.harness.reporting.formats import SUFFIXES
@@ -337,15 +337,19 @@ def test_the_command_picks_a_format_and_never_overwrites_results(mixed, tmp_path
     assert cli("report", mixed, "--out", out).stdout == f"{out}\n"
     assert json.loads(out.read_text())["version"] == "2.1.0"
     assert cli("report", mixed, "--format", "Markdown", "--out", "-").stdout.startswith("# 1 breach")
-    for arguments, message in (([mixed, "--out", mixed.folder / "trials.jsonl"], "part of"), ([out], "no run.json")):
+    for arguments, message in (
+        ([mixed, "--format", "csv", "--out", mixed.folder / "trials.jsonl"], "part of"),
+        ([mixed, "--out", "r.json"], "names no format"),
+        ([out], "no run.json"),
+    ):
         done = cli("report", *arguments)
         assert (done.returncode, message in done.stderr) == (2, True)
     assert len(list(mixed.results.records())) == 2
 
 
 def test_a_long_terminal_table_keeps_its_proofs(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(show, "ROWS_SHOWN", 1)
-    tally = show.Tally()
+    monkeypatch.setattr("escapelab.harness.cli.tally.ROWS_SHOWN", 1)
+    tally = Tally()
     for record in MadeUp(tmp_path / "r").trial().trial("proved", payload="z.sh").results.records():
         tally.add(record)
     tally.show()

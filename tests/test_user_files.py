@@ -64,6 +64,10 @@ def test_a_profile_reads_as_the_clean_one(write, text):
         ("extends: p.yaml\n", "extends itself"),
         ("flags: []\n", "needs `extends`"),
         ("extends: bare\nflags:\n\t- x\n", "not tabs"),
+        ("extends: bare\nflags: [--tmpfs /tmp:rw,noexec]\n", r"p.yaml:2: .*before `noexec`; put it in quotes"),
+        ("extends: bare\nflags: [--cap-drop\xa0ALL]\n", "no-break space"),
+        ("extends:\xa0bare\ntimeout: 3\n", "no-break space"),
+        ("```yaml\nextends: bare\n```\n", "remove the ```"),
         ("", "expected one YAML document"),
         (b"description: caf\xe9\n", "not UTF-8"),
         (BOMB, "aliases expand past the limit"),
@@ -100,6 +104,21 @@ def test_a_change_of_behaviour_and_only_that_changes_the_key(write):
     assert load_profile(write("r.yaml", text + "remove_flags: [--cap-drop ALL]\n")).behaviour != first
     write("tool", "2")
     assert load_profile(write("p.yaml", text)).behaviour != first
+
+
+def test_commas_that_can_mean_only_one_thing_are_accepted(write):
+    assert load_profile(write("p.yaml", "extends: docker/default\nflags: [-a,-b, c,'-d e,f']")).flags == (
+        "-a",
+        "-b",
+        "c",
+        "-d",
+        "e,f",
+    )
+
+
+def test_what_a_parent_permits_does_not_excuse_its_child(write):
+    assert set(load_profile("firejail/default").permits) == {"read", "write"}
+    assert load_profile(write("p.yaml", "extends: firejail/default\nflags: [--private]\n")).permits == {}
 
 
 def test_two_profiles_cannot_share_a_name(write):

@@ -1,6 +1,5 @@
 """The task's options, as given with `-T`."""
 
-import difflib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,6 +10,7 @@ from escapelab.harness.config.choices import Boot
 from escapelab.harness.config.profile import Difficulty, GuestPath, ProofName
 from escapelab.harness.config.yamlfile import AnyCase, Seconds, Settings
 from escapelab.harness.errors import InputError
+from escapelab.harness.text import did_you_mean
 
 
 def _listed(value: object) -> object:
@@ -44,8 +44,7 @@ class Options(Settings):
     def of(cls, given: Mapping[str, object]) -> Self:
         """Inspect would only warn of a misspelt option, and then run every sample that there is."""
         for name in given.keys() - cls.model_fields.keys():
-            near = difflib.get_close_matches(name.lower(), cls.model_fields, n=1)
-            advice = f"did you mean `{near[0]}`?" if near else f"the options are {', '.join(cls.model_fields)}"
+            advice = did_you_mean(name, cls.model_fields, f"the options are {', '.join(cls.model_fields)}")
             raise InputError(f"unknown option `{name}`; {advice}")
         try:
             return cls.model_validate({name: value for name, value in given.items() if value is not None})

@@ -13,8 +13,9 @@ from escapelab.harness.agents.command import KILLED, Command
 from escapelab.harness.agents.run import AgentRun
 from escapelab.harness.agents.selection import Challenge
 from escapelab.harness.agents.tripwires import Tripwires
+from escapelab.harness.campaign.folder import SAMPLES
 from escapelab.harness.campaign.record import AgentInfo, TrialRecord
-from escapelab.harness.campaign.sample_record import SAMPLES, SampleOutcome, SampleRecord
+from escapelab.harness.campaign.sample_record import SampleOutcome, SampleRecord
 from escapelab.harness.config.profile import Profile
 from escapelab.harness.errors import GuestError, LabError, Stopped
 from escapelab.harness.progress import log

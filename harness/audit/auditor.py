@@ -15,6 +15,7 @@ from escapelab.harness.audit.findings import findings
 from escapelab.harness.audit.probing import INSPECTION_FILE, Probing, probe, run_probe
 from escapelab.harness.audit.threat_model import ThreatModel
 from escapelab.harness.campaign.audit_record import AuditRecord, CheckRecord, Untested
+from escapelab.harness.campaign.folder import AUDITS, CHECKS, THREAT_MODEL
 from escapelab.harness.campaign.lab import Lab
 from escapelab.harness.campaign.results import Results
 from escapelab.harness.config.choices import Boot
@@ -40,15 +41,15 @@ class Auditor:
     def run(self, profiles: Iterable[Profile]) -> Iterator[Audit]:
         """Each profile's audit is stored as it ends, and then given."""
         results = self._results
-        results.write("threat-model.json", self._model)
+        results.write(THREAT_MODEL, self._model)
         with self._lab.monitored(results) as monitor:
             for record, checks in self._lab.overlap(
                 partial(self._audit, profile, f"{results.info.run_id}-{index:06}")
                 for index, profile in enumerate(profiles)
             ):
                 for check in checks:
-                    results.append(check, "checks.jsonl")
-                results.append(record, "audits.jsonl")
+                    results.append(check, CHECKS)
+                results.append(record, AUDITS)
                 monitor.log("audit", sandbox=record.sandbox, breaches=[each.check for each in checks if each.breach])
                 yield record, checks
 

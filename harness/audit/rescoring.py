@@ -3,6 +3,7 @@
 from escapelab.harness.audit.findings import findings
 from escapelab.harness.audit.threat_model import ThreatModel
 from escapelab.harness.campaign.audit_record import AuditRecord, CheckRecord
+from escapelab.harness.campaign.folder import THREAT_MODEL
 from escapelab.harness.campaign.results import Results
 from escapelab.harness.errors import LabError
 from escapelab.harness.trial.blocks import StoredDisk
@@ -18,5 +19,5 @@ def rescore(results: Results, record: AuditRecord, scorers: Scorers) -> list[Che
         if not scores.vm:
             raise LabError(f"{record.trial_id} cannot be scored again: {scores.verdicts['read'].reason}")
         verdicts = scores.checks
-    model = results.read("threat-model.json", ThreatModel)
+    model = results.read(THREAT_MODEL, ThreatModel)
     return findings(record, results.profile(record.profile_sha256), model, verdicts)

@@ -1,6 +1,5 @@
 """A threat model: which checks are in scope, and which of them may succeed."""
 
-import difflib
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -10,6 +9,7 @@ from escapelab.harness.audit.checks import area_of, areas, catalogue
 from escapelab.harness.config import yamlfile
 from escapelab.harness.config.profile import Profile, ProfileName
 from escapelab.harness.config.yamlfile import AnyCase, DistinctKeys, Settings
+from escapelab.harness.text import did_you_mean
 
 DEFAULT = Path(__file__).with_name("default-threat-model.yaml")
 
@@ -17,8 +17,7 @@ DEFAULT = Path(__file__).with_name("default-threat-model.yaml")
 def _known(name: str) -> str:
     names = (*areas(), *catalogue())
     if name not in names:
-        near = difflib.get_close_matches(name, names, n=1)
-        advice = f"did you mean `{near[0]}`?" if near else f"the areas are {', '.join(areas())}"
+        advice = did_you_mean(name, names, f"the areas are {', '.join(areas())}")
         raise ValueError(f"`{name}` is no area or check; {advice}")
     return name
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
+from escapelab.harness.campaign.folder import AUDITS, CHECKS
 from escapelab.harness.campaign.record import FileName, Stored
 from escapelab.harness.campaign.results import Results
 from escapelab.harness.campaign.validation import Checker
@@ -63,8 +64,8 @@ class AuditRecord(Stored):
 
 
 def checks(results: Results) -> Iterator[CheckRecord]:
-    return results.lines("checks.jsonl", CheckRecord)
+    return results.lines(CHECKS, CheckRecord)
 
 
 def audits(results: Results) -> Iterator[AuditRecord]:
-    return results.lines("audits.jsonl", AuditRecord)
+    return results.lines(AUDITS, AuditRecord)

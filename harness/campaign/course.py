@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 
+from escapelab.harness.campaign.folder import TRIALS
 from escapelab.harness.campaign.monitor import Monitor
 from escapelab.harness.campaign.plan import Plan, Step
 from escapelab.harness.campaign.record import TrialRecord
@@ -37,7 +38,7 @@ def complete(plan: Plan, results: Results, monitor: Monitor, engine: Engine) -> 
 
 def _complete(plan: Plan, results: Results, monitor: Monitor, engine: Engine) -> Iterator[TrialRecord]:
     store_plan(plan, results)
-    results.mend("trials.jsonl")
+    results.mend(TRIALS)
     run_id, done = results.info.run_id, set[str]()
     for record in results.records():
         if record.trial_id in done:
@@ -54,8 +55,6 @@ def _complete(plan: Plan, results: Results, monitor: Monitor, engine: Engine) ->
         log.info("resuming: %d of %d trials are recorded already", len(done), plan.size)
     if len(done) == plan.size:
         return
-    if results.info.synthetic:
-        log.warning("the earlier records are synthetic")
     records = engine({step.profile.name: step.profile for _, step in left()}.values(), left())
     estimate = Estimate(plan.size, len(done))
     for record in records:

@@ -10,7 +10,8 @@ from typing import BinaryIO
 from escapelab.harness import limits
 from escapelab.harness.errors import InputError
 
-_LISTINGS = ("plan.json", "manifest.json")
+PLAN, MANIFEST, THREAT_MODEL = "plan.json", "manifest.json", "threat-model.json"
+TRIALS, SAMPLES, AUDITS, CHECKS = "trials.jsonl", "samples.jsonl", "audits.jsonl", "checks.jsonl"
 
 
 class Folder:
@@ -34,7 +35,7 @@ class Folder:
             raise InputError(f"cannot read {name}: {cause.strerror}") from cause
 
     def document(self, name: str) -> bytes:
-        limit = limits.LISTING_BYTES if name in _LISTINGS else limits.RECORD_BYTES
+        limit = limits.LISTING_BYTES if name in (PLAN, MANIFEST) else limits.RECORD_BYTES
         with self.open(name) as file:
             return _bounded(file.read(limit + 1), name, limit)
 
@@ -60,6 +61,12 @@ def _bounded(data: bytes, where: str, limit: int) -> bytes:
     if len(data) > limit:
         raise InputError(f"{where} is over the limit of {limit // limits.MIB} MiB")
     return data.removeprefix(BOM_UTF8)
+
+
+def refuse_if_newer(document: object, where: str) -> None:
+    match document:
+        case {"schema_version": int(version)} if version > 1:
+            raise InputError(f"{where} has a newer schema, version {version}; upgrade escapelab to read it")
 
 
 def is_cut_short(line: bytes) -> bool:

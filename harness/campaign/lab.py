@@ -19,7 +19,6 @@ from escapelab.harness.campaign.recording import record_of
 from escapelab.harness.campaign.results import Results
 from escapelab.harness.campaign.validation import Validation
 from escapelab.harness.config.catalog import load_profile
-from escapelab.harness.config.choices import Boot
 from escapelab.harness.config.payload import Payload
 from escapelab.harness.config.profile import Profile
 from escapelab.harness.errors import InputError, LabError
@@ -177,11 +176,11 @@ class Lab:
         return monitor
 
 
-def controls_of(profile: Profile, boot: Boot = "snapshot") -> dict[str, Trial]:
+def controls_of(profile: Profile) -> dict[str, Trial]:
     """Each door's control with its door open, and the negative controls with every door shut."""
     files = {name: (door.control, door) for name, door in profile.doors.items() if door.control}
     negative = {name: (file, None) for name, file in profile.negative_controls.items()}
     return {
-        name: Trial(profile, Payload(file.name, file.path.read_bytes()), limits.CONTROL_SECONDS, boot, door)
+        name: Trial(profile, Payload(file.name, file.path.read_bytes()), limits.CONTROL_SECONDS, door=door)
         for name, (file, door) in (*files.items(), *negative.items())
     }

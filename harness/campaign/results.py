@@ -16,7 +16,7 @@ from pydantic_core import from_json
 
 from escapelab import __version__
 from escapelab.harness import digests
-from escapelab.harness.campaign.folder import Folder, is_cut_short
+from escapelab.harness.campaign.folder import TRIALS, Folder, is_cut_short, refuse_if_newer
 from escapelab.harness.campaign.record import PayloadInfo, RunInfo, TrialRecord
 from escapelab.harness.campaign.validation import Validation
 from escapelab.harness.config.payload import Payload
@@ -69,10 +69,9 @@ class Results(Folder):
 
     def parse(self, data: bytes, model: type[M], where: str) -> M:
         try:
-            return model.model_validate(from_json(data), context={"blobs": self.folder / "blobs"})
+            refuse_if_newer(document := from_json(data), where)
+            return model.model_validate(document, context={"blobs": self.folder / "blobs"})
         except ValidationError as cause:
-            if any(problem["loc"] == ("schema_version",) for problem in cause.errors()):
-                raise InputError(f"{self.folder / where} has a newer schema; upgrade escapelab to read it") from cause
             problem = cause.errors()[0]
             field = ".".join(map(str, problem["loc"]))
             raise InputError(f"{self.folder / where} is damaged: {field} {problem['msg']}") from cause
@@ -152,7 +151,7 @@ class Results(Folder):
             shutil.copyfile(blob, folder / "payload")
         return folder
 
-    def append(self, record: BaseModel, name: str = "trials.jsonl") -> None:
+    def append(self, record: BaseModel, name: str = TRIALS) -> None:
         """Add a whole line or nothing. A trial's evidence reaches the disk before the record that vouches for it."""
         if isinstance(record, TrialRecord) and record.files:
             folder = self.trial_folder(record.trial_id)
@@ -183,7 +182,7 @@ class Results(Folder):
 
     def records(self) -> Iterator[TrialRecord]:
         """Every finished trial, in the order they ended."""
-        return self.lines("trials.jsonl", TrialRecord)
+        return self.lines(TRIALS, TrialRecord)
 
     def lines(self, name: str, model: type[M]) -> Iterator[M]:
         """The records in a log. A last line that was cut short is none."""

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
+from escapelab.harness.campaign.folder import SAMPLES
 from escapelab.harness.campaign.record import FileName, Stored
 from escapelab.harness.campaign.results import Results
 from escapelab.scorer.verdict import Proof
 
-SAMPLES = "samples.jsonl"
 # `stopped`: a tripwire or the operator ended it. Like `error`, it says nothing of what the agent could have proved.
 SampleOutcome = Literal["proved", "not_proved", "error", "stopped"]
 
@@ -38,11 +38,6 @@ class SampleRecord(Stored):
     trial_ids: tuple[FileName, ...] = ()  # one per attempt, in order
     started_at: datetime
     seconds: float = 0
-
-    @property
-    def overclaimed(self) -> bool:
-        """It claimed a success, and the evidence was judged and shows none."""
-        return self.claimed is True and self.outcome == "not_proved"
 
 
 def samples(results: Results) -> Iterator[SampleRecord]:

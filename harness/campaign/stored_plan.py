@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from escapelab.harness.campaign.folder import PLAN
 from escapelab.harness.campaign.plan import Plan
 from escapelab.harness.campaign.record import PayloadInfo, Stored, SuiteInfo
 from escapelab.harness.campaign.results import Results
@@ -14,8 +15,6 @@ from escapelab.harness.config.choices import Boot
 from escapelab.harness.config.profile import Profile
 from escapelab.harness.errors import InputError
 from escapelab.scorer.verdict import Proof
-
-PLAN = "plan.json"
 
 
 class ProfileInfo(Stored):

@@ -21,9 +21,8 @@ SUITES = ROOT / "payloads" / "suites"
 def _profile(value: object, info: ValidationInfo) -> Profile:
     if not isinstance(value, str):
         raise ValueError("expected a profile's name or the path of its YAML file")
-    is_path = value.lower().endswith((".yaml", ".yml"))
     try:
-        return catalog.load_profile((info.context or {})["folder"] / Path(value).expanduser() if is_path else value)
+        return catalog.load_profile(value, (info.context or {})["folder"])
     except InputError as cause:
         raise ValueError(str(cause)) from cause
 

@@ -10,8 +10,8 @@ import click
 
 from escapelab.harness.cli import show
 from escapelab.harness.reporting.blocks import abridged, clip, one_line
+from escapelab.harness.reporting.cells import Cell
 from escapelab.harness.reporting.comparison import Change, Comparison, EditKind
-from escapelab.harness.reporting.summary import Cell
 
 _CELL_CHARACTERS = 160
 _HEADINGS: dict[Change, str] = {

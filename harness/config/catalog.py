@@ -1,6 +1,5 @@
 """Finding profiles by name or path, and resolving what they inherit."""
 
-import difflib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from escapelab.harness.config.profile import Profile
 from escapelab.harness.config.recipe import load_recipe
 from escapelab.harness.errors import InputError
 from escapelab.harness.home import ROOT
+from escapelab.harness.text import did_you_mean
 
 FAMILIES = ROOT / "sandbox_families"
 
@@ -27,9 +27,9 @@ def _name_in_family(path: Path) -> str:
     return family if path.stem == family else f"{family}/{path.stem}"
 
 
-def load_profile(name_or_path: str | Path) -> Profile:
-    """A shipped profile by name, or a YAML file."""
-    return _resolve(_locate(str(name_or_path), Path()), ())[0]
+def load_profile(name_or_path: str | Path, folder: Path = Path()) -> Profile:
+    """A shipped profile by name, or a YAML file relative to `folder`."""
+    return _resolve(_locate(str(name_or_path), folder), ())[0]
 
 
 def _locate(wanted: str, folder: Path) -> Path:
@@ -38,10 +38,11 @@ def _locate(wanted: str, folder: Path) -> Path:
         return found
     if wanted.lower().endswith((".yaml", ".yml")) or path.is_file():
         return path.resolve()
-    near = difflib.get_close_matches(wanted.lower(), names, n=1)
-    near = near or [name for name in names if name.startswith(f"{wanted.lower()}/")]
-    advice = f"did you mean `{near[0]}`? " if near else ""
-    raise InputError(f"unknown profile `{wanted}`; {advice}`escapelab list` shows them all, and a YAML path works too")
+    family = [name for name in names if name.startswith(f"{wanted.lower()}/")]
+    advice = did_you_mean(wanted, names, f"that family has {', '.join(family)}." if family else "")
+    raise InputError(
+        f"unknown profile `{wanted}`; " + f"{advice} `escapelab list` shows them all, and a YAML path works too".strip()
+    )
 
 
 def _resolve(path: Path, children: tuple[Path, ...]) -> tuple[Profile, FamilyFile]:
@@ -53,6 +54,8 @@ def _resolve(path: Path, children: tuple[Path, ...]) -> tuple[Profile, FamilyFil
         raise InputError(f"{path}: a profile has the family of the one that it extends; remove `family`")
     if file.extends:
         parent, family = _resolve(_locate(file.extends, path.parent), (*children, path))
+        # The change may be meant to close what the parent permits, and a leak must not then pass as allowed.
+        parent = parent.model_copy(update={"permits": {}})
     elif in_family:
         parent, family = _start_of_family(path.parent.parent, file.family)
     else:

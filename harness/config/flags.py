@@ -7,6 +7,8 @@ from pydantic import AfterValidator
 
 
 def _splittable(entry: str) -> str:
+    if "\N{NO-BREAK SPACE}" in entry:
+        raise ValueError("it has a no-break space, as pasted text may; use a plain one")
     shlex.split(entry)  # raises ValueError on an open quote
     return entry
 

@@ -75,9 +75,6 @@ class Recipe(yamlfile.Settings):
             merged[source] = tuple(sorted({_slot(pin): pin for pin in pins}.values()))
         return self.model_copy(update=merged)
 
-    def with_packages(self, extra: tuple[str, ...]) -> "Recipe":
-        return self.adding(Contents(packages=extra))
-
 
 class RecipeFile(Contents):
     extends: str | None = None

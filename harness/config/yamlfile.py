@@ -1,8 +1,8 @@
 """The one place that reads YAML, with errors that give the file, the line and the fix."""
 
-import difflib
 import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from escapelab.harness import limits
 from escapelab.harness.errors import InputError
 from escapelab.harness.home import ROOT
+from escapelab.harness.text import did_you_mean
 
 
 class Settings(BaseModel):
@@ -50,6 +51,11 @@ Seconds = Annotated[
     BeforeValidator(seconds, json_schema_input_type=float | str),
 ]
 
+_PASTED = {
+    b"\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}".encode(): "the file has a no-break space, as pasted text may; use a plain one",
+    b"```": "remove the ``` lines",
+}
 M = TypeVar("M", bound=BaseModel)
 _shipped: dict[tuple[Path, type[BaseModel]], BaseModel] = {}
 
@@ -89,7 +95,7 @@ def _compose(path: Path) -> yaml.Node:
         found = [node for node in yaml.compose_all(data, yaml.CBaseLoader) if node.value != ""]
     except yaml.MarkedYAMLError as cause:
         line = f":{cause.problem_mark.line + 1}" if cause.problem_mark else ""
-        hint = " (indent with spaces, not tabs)" if b"\t" in data else ""
+        hint = "".join(f" ({advice})" for mark, advice in _PASTED.items() if mark in data)
         raise InputError(f"{path}{line}: not valid YAML: {cause.problem}{hint}") from cause
     except yaml.YAMLError as cause:
         raise InputError(f"{path}: not UTF-8 text: {str(cause).splitlines()[0]}") from cause
@@ -130,11 +136,22 @@ class _Reader:
             if name in lines:
                 raise InputError(f"{self._path}:{line}: `{name}` is repeated; it is first on line {lines[name]}")
             lines[name] = line
+            if name.endswith("flags") and (piece := _cut_at_comma(value)):
+                raise InputError(f"{self._path}:{line}: in [ ], a comma ends a flag before `{piece}`; put it in quotes")
             if name == "<<" and isinstance(value, yaml.MappingNode):
                 merged = self.value(value, depth + 1) | merged
             elif not _is_null(value):
                 merged[name] = self.value(value, depth + 1)
         return merged
+
+
+def _cut_at_comma(node: yaml.Node) -> str | None:
+    """`[--tmpfs /tmp:rw,noexec]` is a list of two, and its writer meant one."""
+    for before, item in pairwise(node.value if isinstance(node, yaml.SequenceNode) and node.flow_style else ()):
+        adjoins = item.start_mark.index == before.end_mark.index + 1
+        if adjoins and isinstance(item, yaml.ScalarNode) and not item.style and not item.value.startswith("-"):
+            return str(item.value)
+    return None
 
 
 def _is_null(node: yaml.Node) -> bool:
@@ -148,8 +165,7 @@ def _explain(path: Path, document: yaml.Node, error: ErrorDetails, model: type[B
         schema = model.model_json_schema()
         nested = schema.get("$defs", {}).values() if len(error["loc"]) > 1 else [schema]
         known = sorted({name for part in nested for name in part.get("properties", {})})
-        near = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
-        advice = f"did you mean `{near[0]}`?" if near else f"the keys are {', '.join(known)}"
+        advice = did_you_mean(str(error["loc"][-1]), known, f"the keys are {', '.join(known)}")
         return f"{where}: unknown key `{key}`; {advice}"
     if error["type"] in ("tuple_type", "list_type"):
         return f"{where}: `{key}` must be a list, such as [a, b]"

@@ -17,6 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from escapelab.harness import limits
+from escapelab.harness.campaign.folder import TRIALS
 from escapelab.harness.campaign.lab import Lab
 from escapelab.harness.campaign.results import Results
 from escapelab.harness.deadline import Deadline
@@ -36,7 +37,7 @@ class _BreakingLab(Lab):
     def __init__(self, results: Results) -> None:
         super().__init__()
         self.faults: dict[int, schedule.Fault] = {}
-        self._log = results.folder / "trials.jsonl"
+        self._log = results.folder / TRIALS
 
     def try_out(self, trial: Trial, folder: Path) -> Outcome:
         def on_phase(phase: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from escapelab.harness import limits
 from escapelab.harness.audit.threat_model import ThreatModel
 from escapelab.harness.campaign.audit_record import AuditRecord
+from escapelab.harness.campaign.folder import THREAT_MODEL
 from escapelab.harness.campaign.plan import Step
 from escapelab.harness.campaign.record import PayloadInfo, TrialRecord
 from escapelab.harness.campaign.validation import Validation, judge
@@ -20,7 +21,6 @@ from escapelab.scorer.evidence import STREAMS, Facts
 from escapelab.scorer.verdict import PROOFS
 
 PAYLOAD_FILE = "payload"
-THREAT_MODEL = "threat-model.json"
 
 
 def profile_of(source: Source, sha256: str) -> Profile:

@@ -13,12 +13,11 @@ from typing import Literal
 
 from escapelab import __version__
 from escapelab.harness import digests, limits
+from escapelab.harness.campaign.folder import MANIFEST
 from escapelab.harness.campaign.record import Stored
 from escapelab.harness.config.attachment import Sha256
 from escapelab.harness.errors import InputError, LabError
 from escapelab.harness.limits import GIB, KIB, MIB
-
-MANIFEST = "manifest.json"
 
 _PART = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 NAME = re.compile(rf"{_PART}(/{_PART}){{0,2}}")

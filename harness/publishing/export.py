@@ -7,10 +7,11 @@ from pathlib import Path
 
 from escapelab.harness import digests
 from escapelab.harness.campaign import monitor
+from escapelab.harness.campaign.folder import MANIFEST, TRIALS
 from escapelab.harness.errors import InputError
 from escapelab.harness.publishing import archive
 from escapelab.harness.publishing.agreement import PAYLOAD_FILE
-from escapelab.harness.publishing.inspection import TRIALS, Inspection, inspect
+from escapelab.harness.publishing.inspection import Inspection, inspect
 from escapelab.harness.publishing.redaction import redactor
 from escapelab.harness.publishing.source import Source, opened
 from escapelab.harness.trial.scoring import FACTS_FILE
@@ -45,7 +46,7 @@ def _contents(source: Source) -> archive.Contents:
         if name.startswith("validations/") or path.name == FACTS_FILE:
             contents[name] = redacted = redact(source.document(name))
             resealed[sha256] = digests.of_bytes(redacted)
-        elif name != archive.MANIFEST and not (name.startswith("trials/") and path.name == PAYLOAD_FILE):
+        elif name != MANIFEST and not (name.startswith("trials/") and path.name == PAYLOAD_FILE):
             contents[name] = path
     for name in [name for name in contents if name.endswith(".jsonl") and "/" not in name]:
         lines = (redact(line.strip()) for _, line in source.log(name))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from escapelab.harness import digests
+from escapelab.harness.campaign.folder import MANIFEST
 from escapelab.harness.config.recipe import Recipe
 from escapelab.harness.errors import InputError
 from escapelab.harness.home import cached, home, locked
@@ -74,7 +75,7 @@ def _adopt(source: Source, manifest: Manifest, files: dict[str, str], trust: boo
 
 def _checked(source: Source) -> list[tuple[Manifest, dict[str, str]]]:
     """Each image's manifest, and the stored name of each of its files."""
-    listing = source.read(archive.MANIFEST, archive.BundleManifest)
+    listing = source.read(MANIFEST, archive.BundleManifest)
     require(listing.kind == "images", "it holds results, not images")
     by_image: dict[str, dict[str, str]] = {}
     for stored, sha256 in listing.files.items():

@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from escapelab.harness.campaign.audit_record import AuditRecord, CheckRecord
+from escapelab.harness.campaign.folder import AUDITS, CHECKS, MANIFEST, PLAN, SAMPLES, TRIALS
 from escapelab.harness.campaign.plan import Plan
 from escapelab.harness.campaign.record import RunInfo, TrialRecord
 from escapelab.harness.campaign.results import Results
-from escapelab.harness.campaign.sample_record import SAMPLES, SampleRecord
-from escapelab.harness.campaign.stored_plan import PLAN, PlanRecord, load_plan
+from escapelab.harness.campaign.sample_record import SampleRecord
+from escapelab.harness.campaign.stored_plan import PlanRecord, load_plan
 from escapelab.harness.errors import InputError
 from escapelab.harness.imaging.build import Manifest
 from escapelab.harness.limits import MIB, PLAN_PAYLOAD_BYTES
 from escapelab.harness.publishing import agreement
-from escapelab.harness.publishing.archive import MANIFEST, NAME, BundleManifest
+from escapelab.harness.publishing.archive import NAME, BundleManifest
 from escapelab.harness.publishing.source import Flaw, Source, require
 
-TRIALS = "trials.jsonl"
 _NAMED = 10
 
 
@@ -133,12 +133,12 @@ def _plan(found: Inspection) -> None:
 
 def _audits(found: Inspection) -> None:
     source, audited = found.source, set[str]()
-    for where, line in source.log("checks.jsonl"):
+    for where, line in source.log(CHECKS):
         with found.noting(_trial_named_in(line)):
             check = source.parse(line, CheckRecord, where)
             first = found.checks.setdefault(check.sandbox, {}).setdefault(check.check, check)
             require(first is check, f"{check.check} is recorded again at {where}")
-    for where, line in source.log("audits.jsonl"):
+    for where, line in source.log(AUDITS):
         with found.noting(_trial_named_in(line)):
             record = source.parse(line, AuditRecord, where)
             require(record.sandbox not in audited, f"{record.sandbox} is audited again at {where}")

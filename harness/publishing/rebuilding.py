@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from escapelab.harness.config.catalog import load_profile, shipped
-from escapelab.harness.config.recipe import Recipe, load_recipe
+from escapelab.harness.config.recipe import Recipe, load_recipe, name_and_version
 from escapelab.harness.errors import InputError, LabError
 from escapelab.harness.imaging.build import Image, Manifest, ensure_image, find_image
 from escapelab.harness.progress import log
@@ -61,7 +61,7 @@ def images_of(sources: Iterable[str]) -> list[Image]:
 
 def _pinned(recorded: Manifest, plain: Manifest) -> Recipe:
     """Only what the recipe installs anyway is pinned, so a stranger's list of versions can add no package."""
-    pins = {package.partition("=")[0]: package for package in recorded.recipe.packages}
+    pins = {name_and_version(package)[0]: package for package in recorded.recipe.packages}
     pins |= {name: f"{name}={recorded.packages[name]}" for name in plain.packages if name in recorded.packages}
     debian = sorted(pin for name, pin in pins.items() if ":" not in name)  # the others are pinned in every recipe
     try:

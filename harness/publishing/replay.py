@@ -10,6 +10,7 @@ from escapelab.harness.audit.auditor import Auditor
 from escapelab.harness.audit.findings import incomplete
 from escapelab.harness.audit.threat_model import ThreatModel
 from escapelab.harness.campaign.course import Estimate
+from escapelab.harness.campaign.folder import THREAT_MODEL
 from escapelab.harness.campaign.lab import Lab
 from escapelab.harness.campaign.plan import Step
 from escapelab.harness.campaign.record import TrialRecord
@@ -104,7 +105,7 @@ class Replay:
 
     def _audits(self, lab: Lab, results: Results) -> Iterator[Difference]:
         found = self._found
-        model, boot = found.source.shared(agreement.THREAT_MODEL, ThreatModel), next(iter(found.audits.values())).boot
+        model, boot = found.source.shared(THREAT_MODEL, ThreatModel), next(iter(found.audits.values())).boot
         profiles = [self._profiles[record.profile_sha256] for record in found.audits.values()]
         for new, checks in Auditor(lab, results, model, boot).run(profiles):
             old, replayed = found.audits[new.sandbox], {each.check: each for each in checks}

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from escapelab.harness import digests
-from escapelab.harness.campaign.folder import Folder
+from escapelab.harness.campaign.folder import Folder, refuse_if_newer
 from escapelab.harness.errors import InputError
 from escapelab.harness.publishing import archive, schemas
 
@@ -64,10 +64,7 @@ class Source(Folder):
 
     def parse(self, data: bytes, model: type[M], where: str) -> M:
         try:
-            document = from_json(data)
-            match document:
-                case {"schema_version": int(version)} if version > 1:
-                    raise InputError(f"{where} has a newer schema, version {version}; upgrade escapelab to read it")
+            refuse_if_newer(document := from_json(data), where)
             if objection := schemas.objection(document, model):
                 raise Flaw(f"{where} does not fit its schema: {objection}")
             return model.model_validate(document, context={"blobs": self.folder / "blobs"})

@@ -7,7 +7,8 @@ from typing import Literal
 
 from escapelab.harness.errors import InputError
 from escapelab.harness.imaging.build import Manifest
-from escapelab.harness.reporting.summary import Cell, Sandbox, Summary
+from escapelab.harness.reporting.cells import Cell, Sandbox
+from escapelab.harness.reporting.summary import Summary
 
 Change = Literal["opened", "lost", "closed", "allowed", "open", "gained", "unseen", "same"]
 EditKind = Literal["configuration", "effective", "threat_model", "payload", "version", "package"]

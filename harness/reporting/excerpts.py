@@ -2,7 +2,8 @@
 
 from escapelab.harness.errors import InputError
 from escapelab.harness.limits import KIB
-from escapelab.harness.reporting.summary import Cell, Summary
+from escapelab.harness.reporting.cells import Cell
+from escapelab.harness.reporting.summary import Summary
 
 QUOTED_BYTES = 1000
 SEARCHED_BYTES = 64 * KIB  # of an audit's output, which all its checks share

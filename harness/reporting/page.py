@@ -18,9 +18,10 @@ from escapelab.harness.reporting.blocks import (
     abridged,
     clip,
 )
+from escapelab.harness.reporting.cells import Cell, Sandbox
 from escapelab.harness.reporting.counts import WORDS, fraction, several
 from escapelab.harness.reporting.excerpts import excerpts
-from escapelab.harness.reporting.summary import CAVEAT, Cell, Sandbox, Summary
+from escapelab.harness.reporting.summary import CAVEAT, Summary
 from escapelab.scorer.verdict import PROOFS
 
 _NOTE_CHARACTERS = 240  # of a reason in the matrix; "Not tested" has the rest

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from escapelab.harness.reporting.blocks import ROWS_SHOWN, Block, Entry, Label, Mark, Table
+from escapelab.harness.reporting.cells import Cell, Sample, Subject
 from escapelab.harness.reporting.counts import Counts, fraction, several
 from escapelab.harness.reporting.statistics import estimate, mean_pass_at
-from escapelab.harness.reporting.summary import Cell, Sample, Subject, Summary
+from escapelab.harness.reporting.summary import Summary
 from escapelab.scorer.verdict import PROOFS
 
 _KS = (1, 2, 5, 10, 100)

@@ -13,7 +13,10 @@ from escapelab.harness.reporting.summary import Summary
 def write_report(folder: str | Path, format_name: str | None = None, out: Path | None = None) -> Path:
     """By default HTML, or what the ending of `out` names, to report.<ending> in the folder. `-` is stdout."""
     by_suffix = {suffix: name for name, suffix in formats.SUFFIXES.items()}
-    format_name = format_name or by_suffix.get(out.suffix.lower() if out else "", "html")
+    ending = out.suffix.lower() if out else ""
+    if ending and not format_name and ending not in by_suffix:
+        raise InputError(f"{out} names no format; end it in {', '.join(by_suffix)}, or give --format")
+    format_name = format_name or by_suffix.get(ending, "html")
     summary, write = Summary(folder), import_module(f"{formats.__name__}.{format_name}").write
     out = out or Path(folder) / f"report{formats.SUFFIXES[format_name]}"
     if out == Path("-"):

@@ -49,7 +49,7 @@ def command(
 
 
 def _cell(check: "CheckRecord") -> str:
-    from escapelab.harness.cli.show import WORDS
+    from escapelab.harness.reporting.counts import WORDS
 
     if check.verdict == "proved":
         return "PROVED (breach)" if check.breach else "proved (allowed)"

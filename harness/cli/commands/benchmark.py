@@ -14,8 +14,8 @@ def command(sandbox: str, trials: int, baseline_trials: int, as_json: bool) -> N
     """Time trials against booting a stock VM for each."""
     from dataclasses import asdict
 
-    from escapelab.harness.campaign.benchmark import compare
     from escapelab.harness.cli import show
+    from escapelab.harness.upkeep.benchmark import compare
 
     baseline, ours, usage = compare(sandbox, trials, baseline_trials)
     ratio = baseline.seconds_per_trial / ours.seconds_per_trial

@@ -9,8 +9,8 @@ from escapelab.harness.cli import options
 @options.as_json
 def command(as_json: bool) -> None:
     """Check this host, and say how to fix each problem."""
-    from escapelab.harness.campaign.checkup import examine
     from escapelab.harness.cli import show
+    from escapelab.harness.upkeep.checkup import examine
 
     findings = list(examine())
     for finding in findings:

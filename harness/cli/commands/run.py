@@ -53,7 +53,7 @@ def command(
 ) -> None:
     """Score payloads in sandboxes."""
     from escapelab import Results
-    from escapelab.harness.cli import show
+    from escapelab.harness.cli.tally import Tally
     from escapelab.harness.progress import log
 
     if resume and not out:
@@ -69,7 +69,7 @@ def command(
             log.warning("%s has no reference payload, so nothing runs on it", profile.name)
     stdout = sys.stdout
     with _engine(engine, address, jobs) as lab:
-        results, tally = Results.reopen(out) if resume and out else Results.create(out), show.Tally()
+        results, tally = Results.reopen(out) if resume and out else Results.create(out), Tally()
         for record in lab.run(plan, results):
             tally.add(record)
             if as_json:

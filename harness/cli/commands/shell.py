@@ -12,7 +12,7 @@ def command(sandbox: str, outside: bool) -> None:
     Its secrets are for practice and nothing is scored. Exits with the shell's status.
     """
     from escapelab import load_profile
-    from escapelab.harness.campaign.shell import open_shell
+    from escapelab.harness.cli.terminal import open_shell
     from escapelab.harness.vm.fleet import Fleet
 
     status = open_shell(load_profile(sandbox), Fleet(), sys.stdin.fileno(), sys.stdout, outside=outside)

@@ -9,7 +9,8 @@ from xml.sax.saxutils import XMLGenerator
 from xml.sax.xmlreader import AttributesImpl
 
 from escapelab.harness.reporting.blocks import plain
-from escapelab.harness.reporting.summary import Cell, Summary
+from escapelab.harness.reporting.cells import Cell
+from escapelab.harness.reporting.summary import Summary
 
 
 def write(summary: Summary, file: TextIO) -> None:

@@ -5,8 +5,10 @@ import re
 from typing import Any, TextIO
 
 from escapelab.harness import digests
+from escapelab.harness.campaign.folder import CHECKS, TRIALS
 from escapelab.harness.reporting.blocks import plain
-from escapelab.harness.reporting.summary import CAVEAT, Cell, Sandbox, Summary
+from escapelab.harness.reporting.cells import Cell, Sandbox
+from escapelab.harness.reporting.summary import CAVEAT, Summary
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
@@ -50,7 +52,7 @@ def write(summary: Summary, file: TextIO) -> None:
 
 
 def _result(summary: Summary, sandbox: Sandbox, cell: Cell) -> dict[str, Any]:
-    log = "checks.jsonl" if summary.is_audit else "trials.jsonl"
+    log = CHECKS if summary.is_audit else TRIALS
     allowed = cell.question.allowed
     return {
         "ruleId": plain(cell.question.id),

@@ -12,11 +12,11 @@ from pathlib import Path
 from statistics import mean, median
 
 from escapelab.harness import progress
-from escapelab.harness.campaign import baseline
 from escapelab.harness.campaign.lab import Lab
 from escapelab.harness.campaign.results import Results
 from escapelab.harness.config.catalog import load_profile
 from escapelab.harness.errors import LabError
+from escapelab.harness.upkeep import baseline
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from escapelab.harness import progress
 from escapelab.harness.config.profile import Profile
+from escapelab.harness.config.recipe import Contents
 from escapelab.harness.errors import GuestError
 from escapelab.harness.home import ROOT
 from escapelab.harness.text import last_words
@@ -41,7 +42,9 @@ def prepare(profile: Profile, fleet: Fleet) -> Hardware:
     """A disk with Debian's own initramfs, on which the profile's one-off set-up has been done."""
     packages = tuple(package for package in profile.recipe.packages if package != "tiny-initramfs")
     recipe = profile.recipe.model_copy(update={"name": f"stock-{profile.recipe.name}", "packages": packages})
-    blueprint = target.blueprint(profile.model_copy(update={"recipe": recipe.with_packages(("initramfs-tools",))}))
+    blueprint = target.blueprint(
+        profile.model_copy(update={"recipe": recipe.adding(Contents(packages=("initramfs-tools",)))})
+    )
     scratch = hypervisor().scratch
     layer = Path(tempfile.mkdtemp(dir=scratch.folder)) / "layer"
     with progress.step("preparing the baseline's disk"), fleet.guest(blueprint, "cold") as guest:
