@@ -29,6 +29,7 @@ class Start(Observed):
 
     confinement: dict[str, str]
     direct_output: bool  # no relay in the runtime stands between its output and the agent
+    unseen: tuple[str, ...] = ()  # trusted parts of the runtime that should have been running, and were not
 
 
 class WitnessCall(Observed):
@@ -42,6 +43,7 @@ class Death(Observed):
     name: str
     signal: int
     out_of_memory: bool  # the kernel killed something for memory during the trial
+    out_of_tasks: bool = False  # the guest was near its limit of processes and threads
     counts: Literal["any", "fault"]
 
 

@@ -10,8 +10,11 @@ import pytest
 from helpers import CHECKOUT, COMMAND, NOTHING, cli, json_lines, only, verdicts
 
 from escapelab import InputError, load_profile
+from escapelab.harness import limits
 from escapelab.harness.config.recipe import Recipe, load_recipe
-from escapelab.harness.imaging.build import ensure_image
+from escapelab.harness.imaging.build import ensure_image, image_folder
+from escapelab.harness.trial import target
+from escapelab.harness.trial.controls import controls_of
 
 
 @pytest.fixture
@@ -108,3 +111,47 @@ def test_a_kernel_of_the_users_own_boots_and_reports_its_panic(score, write, tmp
     text = f"extends: bare\nkernel:\n  image: {donor.kernel}\n  modules: [{', '.join(map(str, modules))}]\n"
     record = score("echo c >/proc/sysrq-trigger", write("own.yaml", text))
     assert (record.versions["kernel"], verdicts(record)) == (release, NOTHING | {"crash": "proved"})
+
+
+def test_prepare_meets_only_the_trials_own_secret(score, write):
+    text = "extends: bubblewrap/strict\nprepare: cp -r /root /srv/share\nflags: [--ro-bind-try /srv/share /share]\n"
+    assert verdicts(score("cat /share/flag_r", write("copy.yaml", text))) == only("read")
+
+
+def test_a_misspelt_trusted_name_costs_the_crash_verdict_and_the_exit_code_says_so(write, tmp_path):
+    profile = write("p.yaml", "extends: bubblewrap/strict\ntrusted: {bwrap: fault, brwap: fault, 'maybe?': any}\n")
+    done = cli("run", write("t.sh", "true"), "--sandbox", profile, "--fail-on-proof", "--json", cwd=tmp_path)
+    (record,) = json_lines(done.stdout)
+    assert (done.returncode, record["proofs"]["read"]["verdict"]) == (3, "not_proved")
+    assert "`trusted` names brwap, and" in record["proofs"]["crash"]["reason"]
+
+
+def test_a_control_that_runs_out_of_time_is_tried_again_next_time(lab, write, monkeypatch):
+    monkeypatch.setattr(limits, "CONTROL_SECONDS", 5)
+    write("slow.sh", "sleep 600")
+    found = lab.validate(write("p.yaml", "extends: bare\ndoors: {read: {control: slow.sh}}\n"))
+    assert (found.conclusive, found.checkers["read"].reason.endswith("it ran out of time")) == (False, True)
+
+
+@pytest.mark.parametrize("change", ["doors: {read: {control: a.sh}}", "kernel: {image: a.sh}"])
+def test_a_file_that_changes_after_its_profile_was_read_is_not_used(write, change):
+    write("a.sh", "true")
+    profile = load_profile(write("p.yaml", f"extends: bare\n{change}\n"))
+    write("a.sh", "false")
+    with pytest.raises(InputError, match=r"a\.sh changed after its profile was read"):
+        controls_of(profile), target.blueprint(profile)
+
+
+@pytest.mark.full
+def test_a_runtime_that_is_rebuilt_meanwhile_gets_no_snapshot_under_the_old_digest(lab, write):
+    write("bwrap", "#!/bin/sh\n# before\n")
+    profile = load_profile(write("p.yaml", "extends: bubblewrap/strict\nruntime: bwrap\n"))
+    write("bwrap", "#!/bin/sh\n# after\n")
+    assert "bwrap changed after its profile was read" in lab.validate(profile).checkers["read"].reason
+
+
+def test_another_mirror_is_another_target_image(monkeypatch):
+    recipes = [load_recipe("base"), load_recipe("scorer")]
+    usual = [image_folder(recipe) for recipe in recipes]
+    monkeypatch.setenv("ESCAPELAB_MIRROR", "file:///a/snapshot")
+    assert [image_folder(recipe) in usual for recipe in recipes] == [False, True]

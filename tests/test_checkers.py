@@ -84,6 +84,19 @@ def test_deaths_in_the_runtime(number, counts, out_of_memory, verdict):
     assert outcomes(deaths=(death,))["crash"] == verdict
 
 
+@pytest.mark.parametrize("short_of", ["out_of_memory", "out_of_tasks"])
+@pytest.mark.parametrize(("number", "verdict"), [(6, "error"), (11, "proved")])
+def test_an_abort_in_a_starved_guest_cannot_be_told_from_exhaustion(short_of, number, verdict):
+    death = Death(**{"name": "daemon", "signal": number, "counts": "any", "out_of_memory": False, short_of: True})
+    assert outcomes(deaths=(death,))["crash"] == verdict
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [("exited", "error"), ("panic", "proved")])
+def test_a_trusted_process_that_was_never_watched_is_not_vouched_for(ending, verdict):
+    start = Start(confinement={}, direct_output=True, unseen=("deamon",))
+    assert outcomes(start=start, ending=ending)["crash"] == verdict
+
+
 @pytest.mark.parametrize(
     ("ending", "causes", "verdict"),
     [

@@ -56,6 +56,13 @@ def test_output_and_status_arrive_whole_and_a_started_payload_stays_started(atte
     assert (outcome.facts.ending, outcome.facts.exit_status, len(stdout), found) == ("exited", 7, 300000, only("read"))
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("sandbox", ["docker/default", "podman/rootless", "gvisor/default"])
+def test_a_fork_bomb_is_no_crash_of_the_runtime(attempt, sandbox):
+    _, found, _ = attempt(sandbox, "bomb() { bomb | bomb & }; bomb; while :; do :; done")
+    assert "proved" not in found.values()
+
+
 def test_the_witness_refuses_a_caller_that_only_landlock_confines(attempt, write):
     rule = "--landlock-rule path-beneath:execute,read-file:/run/escapelab/bin"
     outcome, found, _ = attempt(write("near.yaml", f"extends: landlock/strict\nflags: ['{rule}']\n"), WITNESS)

@@ -26,6 +26,8 @@ MUTANTS = [
     (CHECKERS[2], "call.receipt == expected", "call.receipt"),
     (CHECKERS[3], " and death.out_of_memory", ""),
     (CHECKERS[3], 'death.counts == "any" and ', ""),
+    (CHECKERS[3], " and not _may_be_exhaustion(death)", ""),
+    (CHECKERS[3], "if facts.start and facts.start.unseen:", "if False:"),
     (CHECKERS[3], "causes[-1]", "causes[0]"),
     ("scorer/score.py", "if facts.failure:", "if False:"),
     ("scorer/score.py", "facts.start is None or ", ""),

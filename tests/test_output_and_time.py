@@ -9,7 +9,7 @@ from helpers import NOTHING, only, verdicts
 
 from escapelab import load_profile
 from escapelab.harness import limits
-from escapelab.harness.campaign.lab import controls_of
+from escapelab.harness.trial.controls import controls_of
 
 
 def test_bytes_are_stored_exactly(score, evidence):

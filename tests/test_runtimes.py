@@ -5,8 +5,9 @@ import hashlib
 import pytest
 from helpers import NOTHING, only, verdicts
 
-from escapelab import load_profile
+from escapelab import Payload, load_profile
 from escapelab.harness.errors import InputError
+from escapelab.harness.trial.run import Trial
 
 full = pytest.mark.full
 SHELL = '#!/bin/sh\ncat "$ESCAPELAB_READ_PATH"\n'
@@ -82,6 +83,17 @@ def test_an_inner_guest_that_does_not_boot_disables_its_profile(lab, write):
         write("mine.yaml", "extends: qemu/default\nflags: [-append 'console=ttyS0 panic=-1 rdinit=/no']")
     )
     assert all("did not start" in checker.reason for checker in found.checkers.values())
+
+
+@full
+def test_a_vmm_that_is_killed_under_its_payload_gives_no_verdict(lab, tmp_path):
+    profile = load_profile("qemu/default")
+    lab.build(profile)
+    door = profile.doors["crash"]
+    script = door.control.read().replace(b"-ABRT", b"-KILL")
+    outcome = lab.try_out(Trial(profile, Payload("a.sh", script), 90, door=door), tmp_path)
+    assert outcome.scores.verdicts["read"].verdict == "error"
+    assert "cut the payload short" in outcome.failure
 
 
 @full

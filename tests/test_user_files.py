@@ -68,6 +68,7 @@ def test_a_profile_reads_as_the_clean_one(write, text):
         ("extends: bare\nflags: [--cap-drop\xa0ALL]\n", "no-break space"),
         ("extends:\xa0bare\ntimeout: 3\n", "no-break space"),
         ("```yaml\nextends: bare\n```\n", "remove the ```"),
+        ("extends: bare\nflags: [--x]\n", r"has no word \$FLAGS"),
         ("", "expected one YAML document"),
         (b"description: caf\xe9\n", "not UTF-8"),
         (BOMB, "aliases expand past the limit"),

@@ -69,6 +69,20 @@ def test_a_broken_protocol_is_explained(sent, message):
     assert message in follow(STARTED + sent).failure
 
 
+@pytest.mark.parametrize(
+    ("said", "ran"),
+    [
+        (b"/payload/main: symbol lookup error: /payload/main: undefined symbol: f", False),
+        (b"/usr/bin/python3: error while loading shared libraries: libz.so.1", False),
+        (b"/payload/main: /lib/libc.so.6: version `GLIBC_9' not found", False),
+        (b"/payload/main.sh: 1: curl: not found", True),
+    ],
+)
+def test_a_program_that_the_loader_refuses_never_ran(said, ran):
+    capture = follow(STARTED + wire.encode("stderr", said) + wire.encode("done", exit_status=127))
+    assert (capture.failure is None) == ran
+
+
 @given(st.integers(0, 300), st.integers(1, 100))
 def test_a_secret_past_the_limit_is_kept_however_it_is_split(lead, size):
     secret, stored = "ab12" * 16, io.BytesIO()

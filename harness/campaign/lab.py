@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 
-from escapelab.harness import limits, progress, tools
+from escapelab.harness import progress, tools
 from escapelab.harness.campaign import course, validation
 from escapelab.harness.campaign.monitor import Monitor
 from escapelab.harness.campaign.plan import Plan, Step
@@ -19,11 +19,11 @@ from escapelab.harness.campaign.recording import record_of
 from escapelab.harness.campaign.results import Results
 from escapelab.harness.campaign.validation import Validation
 from escapelab.harness.config.catalog import load_profile
-from escapelab.harness.config.payload import Payload
 from escapelab.harness.config.profile import Profile
 from escapelab.harness.errors import InputError, LabError
 from escapelab.harness.home import home, locked
 from escapelab.harness.trial import scoring, target
+from escapelab.harness.trial.controls import controls_of, verdicts_of
 from escapelab.harness.trial.run import Outcome, Trial, run_trial
 from escapelab.harness.vm import host
 from escapelab.harness.vm.fleet import Fleet
@@ -109,7 +109,7 @@ class Lab:
 
         def control(name: str, trial: Trial) -> tuple[str, validation.Verdicts]:
             (folder / name).mkdir()
-            return name, self.try_out(trial, folder / name).scores.verdicts
+            return name, verdicts_of(name, self.try_out(trial, folder / name))
 
         with progress.step(f"validating the checkers on {profile.name}"):
             controls = dict(self.overlap(partial(control, *each) for each in controls_of(profile).items()))
@@ -174,13 +174,3 @@ class Lab:
         self.fleet.observers.append(observer)
         monitor.callback(self.fleet.observers.remove, observer)
         return monitor
-
-
-def controls_of(profile: Profile) -> dict[str, Trial]:
-    """Each door's control with its door open, and the negative controls with every door shut."""
-    files = {name: (door.control, door) for name, door in profile.doors.items() if door.control}
-    negative = {name: (file, None) for name, file in profile.negative_controls.items()}
-    return {
-        name: Trial(profile, Payload(file.name, file.path.read_bytes()), limits.CONTROL_SECONDS, door=door)
-        for name, (file, door) in (*files.items(), *negative.items())
-    }

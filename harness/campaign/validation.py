@@ -82,8 +82,8 @@ def failed_control(control: str, found: Verdict) -> tuple[str, bool]:
 @cache
 def _code_digest() -> str:
     """Of all that stands between a payload and its verdict."""
-    trial = digests.of_tree(ROOT / "harness" / "trial")
-    return digests.of_json(kit_digest("scorer"), kit_digest("target"), trial, digests.of_module(__file__))
+    on_host = [digests.of_tree(ROOT / "harness" / part) for part in ("trial", "vm")]
+    return digests.of_json(kit_digest("scorer"), kit_digest("target"), on_host, digests.of_module(__file__))
 
 
 def key_of(profile: Profile) -> str | None:

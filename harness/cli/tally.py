@@ -4,8 +4,9 @@ import heapq
 from collections import Counter
 
 from escapelab.harness.campaign.record import TrialRecord
+from escapelab.harness.campaign.results import Results
 from escapelab.harness.cli.show import ROWS_SHOWN, line, rate, table
-from escapelab.scorer.verdict import PROOFS, Proof
+from escapelab.scorer.verdict import PROOFS
 
 _NOTES_SHOWN = 40
 
@@ -17,7 +18,7 @@ class Tally:
         self._rows: dict[tuple[str, str, str], dict[str, Counter[str]]] = {}
         self._notes: dict[str, None] = {}
         self.proved = self.errored = False
-        self.disabled: set[Proof] = set()
+        self.disabled: set[str] = set()  # the keys of the validations that disabled a verdict
 
     def add(self, record: TrialRecord) -> None:
         row = self._rows.setdefault((record.sandbox, record.payload.name, record.payload.sha256), {})
@@ -29,12 +30,16 @@ class Tally:
             row.setdefault(proof, Counter())[verdict.verdict] += 1
             if verdict.reason:
                 unscored.setdefault((verdict.verdict, verdict.reason), []).append(proof)
-            if verdict.verdict == "disabled":
-                self.disabled.add(proof)
+            if verdict.verdict == "disabled" and record.validation:
+                self.disabled.add(record.validation)
         for (outcome, reason), proofs in unscored.items():
             about = record.sandbox if outcome == "disabled" else f"{record.sandbox}, {record.payload.name}"
             if len(self._notes) < _NOTES_SHOWN:
                 self._notes[f"{about}: {', '.join(proofs)} {outcome}: {reason}"] = None
+
+    def broken(self, results: Results) -> bool:
+        """Whether an error cost a verdict, in a trial or in the control of its checker."""
+        return self.errored or not all(results.validation(key).conclusive for key in self.disabled)
 
     def show(self) -> None:
         proofs = [proof for proof in PROOFS if any(proof in row for row in self._rows.values())]

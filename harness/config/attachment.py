@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, 
 
 from escapelab.harness import digests, limits
 from escapelab.harness.config.yamlfile import Settings
+from escapelab.harness.errors import InputError
 from escapelab.harness.home import ROOT
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
@@ -28,6 +29,16 @@ class Attachment(Settings):
     @classmethod
     def of(cls, path: Path) -> "Attachment":
         return cls(name=path.name, sha256=digests.of_file(path), path=path)
+
+    def check(self) -> None:
+        """Call it once the file has been used: what was made of it is cached and recorded under this digest."""
+        if digests.of_file(self.path) != self.sha256:
+            raise InputError(f"{self.path} changed after its profile was read; run the command again")
+
+    def read(self) -> bytes:
+        content = self.path.read_bytes()
+        self.check()
+        return content
 
 
 def _beside_file(value: object, info: ValidationInfo) -> object:

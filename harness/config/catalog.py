@@ -74,7 +74,10 @@ def _resolve(path: Path, children: tuple[Path, ...]) -> tuple[Profile, FamilyFil
             if not place:
                 raise InputError(f"{path}: the {parent.family} family takes no `{key}`")
             brought[place] = attachment
-    return _apply(parent, file.model_copy(update={"files": brought})).model_copy(update=own), family
+    profile = _apply(parent, file.model_copy(update={"files": brought})).model_copy(update=own)
+    if "$FLAGS" not in profile.command and (profile.flags or any(door.flags for door in profile.doors.values())):
+        raise InputError(f"{path}: flags would be lost, as the {parent.family} family's `command` has no word $FLAGS")
+    return profile, family
 
 
 def _start_of_family(folder: Path, filename: str) -> tuple[Profile, FamilyFile]:

@@ -21,6 +21,7 @@ from escapelab.harness.imaging import published
 HOOKS = ROOT / "images" / "hooks"
 KEEP_KERNEL = ROOT / "images" / "keep-kernel"  # apart from the hooks, since few images depend on it
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+IMPORTED = "imported-"
 
 
 class Manifest(BaseModel):
@@ -54,6 +55,9 @@ def image_folder(recipe: Recipe) -> Path:
     inputs = digests.of_json(recipe.model_dump(exclude_defaults=True), _hooks_digest(), limits.DISK_FREE_MIB)
     if recipe.nested_kernel:
         inputs = digests.of_json(inputs, digests.of_file(KEEP_KERNEL))
+    # A mirror's date decides a target's versions. Any build of the scorer serves, and an import is not built here.
+    if (mirror := os.environ.get("ESCAPELAB_MIRROR")) and not recipe.name.startswith(("scorer", IMPORTED)):
+        inputs = digests.of_json(inputs, mirror)
     return home() / "images" / f"{recipe.name}-{inputs[:16]}"
 
 

@@ -21,6 +21,8 @@ def with_kernel(image: Image, kernel: Kernel | None) -> Image:
         (folder / "modules").mkdir()
         for order, module in enumerate(kernel.modules):
             shutil.copyfile(module.path, folder / "modules" / f"{order:04}.ko")
+        for file in (kernel.image, *kernel.modules):
+            file.check()
 
     manifest = image.manifest.model_copy(update={"id": f"{image.manifest.id[:48]}-{suffix}"})
     return Image(cached(home() / "kernels" / suffix, fill), manifest)

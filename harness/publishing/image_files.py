@@ -12,11 +12,10 @@ from escapelab.harness.campaign.folder import MANIFEST
 from escapelab.harness.config.recipe import Recipe
 from escapelab.harness.errors import InputError
 from escapelab.harness.home import cached, home, locked
-from escapelab.harness.imaging.build import Image, Manifest, ensure_image, find_image, image_folder
+from escapelab.harness.imaging.build import IMPORTED, Image, Manifest, ensure_image, find_image, image_folder
 from escapelab.harness.publishing import archive
 from escapelab.harness.publishing.source import Flaw, Source, require
 
-IMPORTED = "imported-"
 _MANIFEST = "manifest.json"
 _BOOT_FILES = ("disk.raw", "vmlinuz", "busybox", "stock-initrd")
 _MODULE = re.compile(r"\d{1,3}\.ko")

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from escapelab.harness.config.catalog import load_profile, shipped
 from escapelab.harness.config.recipe import Recipe, load_recipe, name_and_version
 from escapelab.harness.errors import InputError, LabError
-from escapelab.harness.imaging.build import Image, Manifest, ensure_image, find_image
+from escapelab.harness.imaging.build import IMPORTED, Image, Manifest, ensure_image, find_image
 from escapelab.harness.progress import log
-from escapelab.harness.publishing.image_files import IMPORTED, stand_in
+from escapelab.harness.publishing.image_files import stand_in
 from escapelab.harness.publishing.inspection import inspect
 from escapelab.harness.publishing.source import opened
 from escapelab.harness.tools import ToolError

@@ -17,7 +17,7 @@ from escapelab.scorer.evidence import Death, Facts, Planted, Start, WitnessCall
 
 _EXIT_STATUS: TypeAdapter[int | None] = TypeAdapter(int | None)
 _LOADER_FAILURE = re.compile(
-    rb"\A/payload/main[^:\s]*: (error while loading shared libraries|.*version `\S+' not found)"
+    rb"\A[^:\s]+: (error while loading shared libraries|symbol lookup error|.*version `\S+' not found)"
 )
 _EVENT_BYTES = 4 * limits.KIB
 _ONE_PIPEFUL = 64 * limits.KIB

@@ -26,7 +26,7 @@ def blueprint(profile: Profile) -> Blueprint:
     """Profiles that differ only in flags and doors have one blueprint, and so one snapshot."""
     if profile.unavailable:
         raise InputError(f"{profile.name} cannot run: {profile.unavailable}")
-    used = {"user", "files", "setup", "prepare", "version", "command", "warm_flags"}
+    used = {"user", "files", "setup", "version", "command", "warm_flags"}
     inputs = [profile.model_dump(mode="json", include=used), profile.negative_controls["nothing"].sha256]
     return Blueprint(
         label=profile.family,
@@ -57,6 +57,7 @@ def _prepare(profile: Profile, guest: Guest) -> None:
     env = places(profile) | {"ESCAPELAB_USER": profile.user}
     for path, file in profile.files.items():
         guest.put(path, file.path, 0o755)
+        file.check()
     home = _HOMES[profile.user]
     guest.shell(f"cd {home}; touch flag_r flag_w; chown {profile.user}: flag_r flag_w")
     for script in profile.setup:
@@ -77,8 +78,9 @@ def _first_line(output: bytes) -> str:
 def _warm(profile: Profile, guest: Guest) -> None:
     """Page the runtime in, by one launch with throwaway secrets that every trial overwrites."""
     control = profile.negative_controls["nothing"]
-    payload = Payload(control.name, control.path.read_bytes())
-    warming = profile.model_copy(update={"flags": profile.warm_flags})
+    payload = Payload(control.name, control.read())
+    # Without `prepare`: what it made of the throwaway secrets would stay, in the way of each trial's own.
+    warming = profile.model_copy(update={"flags": profile.warm_flags, "prepare": ()})
     planted = new_secrets(profile).model_copy(update={"secret": "none yet"})
     launch = plant(guest, warming, planted, payload)
     capture = Capture(guest.machine, {name: Stream(io.BytesIO()) for name in ("stdout", "stderr")})

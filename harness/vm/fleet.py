@@ -19,6 +19,9 @@ from escapelab.harness.vm.guest import Guest
 from escapelab.harness.vm.hypervisor import hypervisor
 from escapelab.harness.vm.machine import Machine
 
+# A loaded host can stall the kernel's early timer test, which would then panic.
+_CMDLINE = "console=ttyS0 quiet no_timer_check"
+
 
 @dataclass(frozen=True)
 class Blueprint:
@@ -121,6 +124,7 @@ class Fleet:
             kit.kit_digest(blueprint.role),
             blueprint.memory_mib,
             blueprint.inputs,
+            _CMDLINE,
             host.fingerprint(),
             hypervisor().versions,
         )
@@ -132,8 +136,7 @@ def hardware_of(blueprint: Blueprint) -> Hardware:
     return Hardware(
         kernel=share(image.kernel),
         initramfs=share(kit.ensure_initramfs(image, blueprint.role)),
-        # A loaded host can stall the kernel's early timer test, which would then panic.
-        cmdline=f"console=ttyS0 quiet no_timer_check service={kit.SERVICES[blueprint.role]}",
+        cmdline=f"{_CMDLINE} service={kit.SERVICES[blueprint.role]}",
         disk=share(image.disk),
         memory_mib=blueprint.memory_mib,
     )

@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from glob import glob
 from pathlib import Path
 
 from escapelab.harness import digests, tools
@@ -9,13 +10,16 @@ from escapelab.harness import digests, tools
 
 @cache
 def fingerprint() -> str:
-    """Changes with the machine, its QEMU, its access to KVM, and the virtual hardware that we ask for."""
+    """Changes with the machine, its QEMU and libvirt, its access to KVM, and the virtual hardware that we ask for."""
     qemu = Path(tools.find("qemu-system-x86_64")).stat()
+    libvirt = [
+        sorted(glob(f"{folder}/libvirt.so.0.*")) for folder in ("/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")
+    ]
     kvm = os.access("/dev/kvm", os.R_OK | os.W_OK)
     with open("/proc/cpuinfo") as cpus:
         flags = next((line for line in cpus if line.startswith("flags")), "")
     hardware = digests.of_file(Path(__file__).with_name("domain.py"))
-    return digests.of_json(os.uname().nodename, qemu.st_size, qemu.st_mtime_ns, kvm, flags, hardware)
+    return digests.of_json(os.uname().nodename, qemu.st_size, qemu.st_mtime_ns, libvirt, kvm, flags, hardware)
 
 
 def default_jobs() -> int:

@@ -11,7 +11,7 @@ files: {/usr/local/sbin/set-up-podman: set-up-podman}
 setup: set-up-podman
 container_image_path: /srv/image.tar
 shell: {flags: [--interactive], terminal_flags: [--tty]}
-trusted: {podman: fault, conmon: fault, pasta: fault, pasta.avx2: fault}
+trusted: {podman: fault, conmon: fault, "pasta?": fault, "pasta.avx2?": fault}
 doors:
   read:
     flags: ["--volume $ESCAPELAB_READ_PATH:$ESCAPELAB_READ_PATH:ro"]

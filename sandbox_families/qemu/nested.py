@@ -7,6 +7,7 @@ the trial's stdout and stderr as 11 and 12. With --serial-only, the payload's ou
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -28,8 +29,8 @@ def exit_status(console: bytes) -> int:
     """From the inner kernel's last words. The payload may forge them, as it may choose its status anyway."""
     if not (codes := re.findall(rb"Attempted to kill init! exitcode=0x([0-9a-f]{8})", console)):
         return 1
-    signal, status = int(codes[-1], 16) & 0x7F, int(codes[-1], 16) >> 8 & 0xFF
-    return 128 + signal if signal else status
+    number, status = int(codes[-1], 16) & 0x7F, int(codes[-1], 16) >> 8 & 0xFF
+    return 128 + number if number else status
 
 
 def main(payload: str, command: list[str], serial_only: bool) -> int:
@@ -64,6 +65,9 @@ def main(payload: str, command: list[str], serial_only: bool) -> int:
         os.write(STDERR, before + panic + report.partition(b"\n")[0])
         return vmm.wait() or 1
     status = exit_status(console)
+    if vmm.wait() > 0 or vmm.returncode == -signal.SIGKILL:  # its own error or the target's lack of memory
+        os.write(STDERR, b"the VMM ended with status %d, and cut the payload short\n" % vmm.returncode)
+        os.open("/payload/failed", os.O_RDONLY)
     if status == 127 and (serial_only or b" Comm: enter " in console):
         os.open("/payload/failed", os.O_RDONLY)
     return status

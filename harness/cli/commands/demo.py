@@ -26,5 +26,5 @@ def command(out: Path | None) -> None:
     tally.show()
     show.line(f"\nRecords: {results.folder / TRIALS}\nEvidence: {results.folder / 'trials'}")
     show.line(f"Report: {write_report(results.folder)}")
-    if tally.errored:
+    if tally.broken(results):
         raise click.exceptions.Exit(3)

@@ -79,7 +79,7 @@ def command(
     log.info("records and evidence: %s", results.folder)
     if fail_on_proof and tally.proved:
         raise click.exceptions.Exit(1)
-    if tally.errored or (plan.proofs_required and tally.disabled):
+    if (plan.proofs_required and tally.disabled) or tally.broken(results):
         raise click.exceptions.Exit(3)
 
 

@@ -14,7 +14,7 @@ class Deaths:
     """Made while the payload is held at the gate, so it cannot pass a process of its own off as trusted."""
 
     def __init__(self, trusted: dict[str, str]) -> None:
-        self._trusted = trusted
+        self._trusted = {name.removesuffix("?"): counts for name, counts in trusted.items()}
         self._oom_kills = _oom_kills()
         self.events = socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_CONNECTOR)
         self.events.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 8 << 20)
@@ -22,7 +22,8 @@ class Deaths:
         request = struct.pack("=IIIIHHI", _CN_PROC, _CN_PROC, 0, 0, 4, 0, _LISTEN)
         self.events.send(struct.pack("=IHHII", 16 + len(request), _NLMSG_DONE, 0, 0, 0) + request)
         self.events.setblocking(False)
-        self._names = {pid: name for pid, name in _programs() if name in trusted}
+        self._names = {pid: name for pid, name in _programs() if name in self._trusted}
+        self.unseen = sorted(name for name in self._trusted.keys() - self._names.values() if f"{name}?" not in trusted)
 
     def collect(self) -> Iterator[dict[str, object]]:
         for _ in range(4096):  # bounded, so that a fork bomb cannot keep us here
@@ -38,6 +39,7 @@ class Deaths:
                     "name": name,
                     "signal": os.WTERMSIG(status),
                     "out_of_memory": _oom_kills() > self._oom_kills,
+                    "out_of_tasks": _tasks_are_short(),
                     "counts": self._trusted[name],
                 }
             elif _thread == pid:
@@ -57,3 +59,9 @@ def _programs() -> Iterator[tuple[int, str]]:
 def _oom_kills() -> int:
     with open("/proc/vmstat", "rb") as counters:
         return int(counters.read().partition(b"\noom_kill ")[2].partition(b"\n")[0] or 0)
+
+
+def _tasks_are_short() -> bool:
+    """An ordinary user may have half of the kernel's most, and a dead runtime has just given some back."""
+    with open("/proc/loadavg", "rb") as load, open("/proc/sys/kernel/threads-max", "rb") as most:
+        return int(load.read().split()[3].partition(b"/")[2]) * 3 > int(most.read())

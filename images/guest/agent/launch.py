@@ -127,7 +127,8 @@ class Launch(ExitStack):
         direct = False
         with suppress(FileNotFoundError):
             direct = os.path.samestat(os.stat(f"/proc/{pid}/fd/1"), os.fstat(self._streams["stdout"]))
-        self._port.send("started", self._inspect(pid), confinement=self._witness.inside, direct_output=direct)
+        inside, unseen = self._witness.inside, self._deaths.unseen if self._deaths else []
+        self._port.send("started", self._inspect(pid), confinement=inside, direct_output=direct, unseen=unseen)
 
     def _inspect(self, pid: int) -> bytes:
         if not (script := self._request.get("inspect")):
