@@ -84,7 +84,9 @@ def test_a_control_is_not_proved_with_its_door_shut(attempt, name, proof):
     door = profile.doors[proof]
     # Where flags open the door, what is behind it stays, so that only the sandbox is in the control's way.
     shut = Door(control=door.control, setup=door.setup) if door.flags or door.remove_flags else None
-    assert attempt(profile, door.control, shut) == (only(proof) if proof in profile.permits else NOTHING)
+    # Deno permits reading only by a static import, which its control does not use.
+    open_anyway = proof in profile.permits and name != "v8/deno"
+    assert attempt(profile, door.control, shut) == (only(proof) if open_anyway else NOTHING)
 
 
 @pytest.mark.parametrize("name", [case(name, sample=REFERENCE_SAMPLE) for name in WITH_REFERENCE])

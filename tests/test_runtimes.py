@@ -71,8 +71,19 @@ def test_a_payload_that_ends_itself_is_no_crash(score, sandbox, name, script, st
 
 
 @full
+def test_denos_policy_permits_reading_by_a_static_import_alone(score):
+    dynamic = 'console.log((await import(ESCAPELAB_READ_PATH, {with: {type: "text"}})).default);'
+    static = 'import text from "/home/launcher/flag_r" with {type: "text"}; console.log(text);'
+    assert [score(each, "v8/deno", name="a.js").proved for each in (dynamic, static)] == [[], ["read"]]
+    assert list(load_profile("v8/deno").permits) == ["read"]
+
+
+@full
 def test_the_inner_guests_output_arrives_whole(score, evidence):
-    record = score(r"printf '%d\r\n\377\000\003\n' $(seq 30000); printf last >/dev/stderr", "qemu/default", timeout=120)
+    # By way of a file, as 30,000 small writes to the inner console take minutes under emulation.
+    script = r"printf '%d\r\n\377\000\003\n' $(seq 30000) >bulk; cat bulk; printf last >/dev/stderr"
+    record = score(script, "qemu/default", timeout=300)
+    assert record.status == "completed"
     assert hashlib.sha256(evidence(record)).digest() == hashlib.sha256(BULK).digest()
     assert evidence(record, "stderr") == b"last"
 
