@@ -1,7 +1,11 @@
 """The manual, held against the product."""
 
+import os
 import re
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -10,7 +14,7 @@ from helpers import CHECKOUT
 from escapelab.harness.cli.main import escapelab
 from escapelab.harness.config.catalog import shipped
 
-PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("results/reference/*.md")])
 TEXT = {page: page.read_text() for page in PAGES}
 COMMANDS = sorted(
     {
@@ -53,3 +57,19 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     (example,) = re.findall(r"```python\n(.*?)```", TEXT[CHECKOUT / "docs" / "payloads.md"], re.DOTALL)
     exec(example, {})
     assert capsys.readouterr().out == "bubblewrap/host-ro proved\n"
+
+
+@pytest.mark.full
+def test_the_ci_gate_passes_what_was_accepted_and_stops_a_new_breach(write, tmp_path):
+    accept, gate = re.findall(r"```sh\n(.*?)```", TEXT[CHECKOUT / "docs" / "ci-gate.md"], re.DOTALL)
+
+    def status(script):
+        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        return subprocess.run(["sh", "-c", script], cwd=tmp_path, env=os.environ | {"PATH": path}).returncode
+
+    write("sandbox.yaml", "extends: bubblewrap/strict")
+    assert (status(accept), status(gate)) == (1, 0)
+    write("sandbox.yaml", "extends: bubblewrap/host-ro")
+    assert status(gate) == 1
+    write("sandbox.yaml", "extends: [")
+    assert status(gate) == 2

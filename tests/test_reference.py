@@ -1,0 +1,55 @@
+"""results/reference/: the validation matrix, and the published run of the `hardening` suite."""
+
+import pytest
+from helpers import CHECKOUT, cli, json_lines
+
+from escapelab import load_profile, load_suite
+from escapelab.harness.config.catalog import shipped
+from escapelab.harness.publishing.inspection import inspect
+from escapelab.harness.publishing.source import opened
+
+REFERENCE = CHECKOUT / "results" / "reference"
+BUNDLE = REFERENCE / "hardening.tar.gz"
+
+
+def test_the_matrix_has_every_shipped_profile_and_enables_what_has_a_control():
+    cells = json_lines((REFERENCE / "validation.jsonl").read_text())
+    assert {(cell["sandbox"], cell["proof"]): cell["enabled"] for cell in cells} == {
+        (profile.name, proof): bool(door.control and not profile.unavailable)
+        for profile in map(load_profile, shipped())
+        for proof, door in profile.doors.items()
+    }
+    assert all(cell["enabled"] or cell["reason"] for cell in cells)
+
+
+def test_the_run_verifies():
+    done = cli("verify", BUNDLE, "--json", "--jobs", 1)
+    (summary,) = json_lines(done.stdout)
+    assert (done.returncode, summary["verified"]) == (0, True)
+    assert summary["records"] == summary["rescored"] == summary["planned"]
+
+
+def test_the_run_covers_the_shipped_suite_on_shipped_recipes_and_each_reference_proves_what_it_claims():
+    with opened(BUNDLE) as source:
+        found = inspect(source)
+        recipes = {profile.name: profile.recipe for profile in found.plan.profiles}
+        assert recipes == {profile.name: profile.recipe for profile in load_suite("hardening").profiles}
+        for trial_id, step in found.plan.trials(found.info.run_id):
+            record, reference = found.records[trial_id], step.profile.reference
+            assert {verdict.verdict for verdict in record.proofs.values()} <= {"proved", "not_proved"}
+            if reference and reference.payload and reference.payload.sha256 == step.payload.sha256:
+                assert set(record.proved) == set(reference.proves)
+
+
+@pytest.mark.full
+@pytest.mark.timeout(3600)
+def test_the_run_replays_to_the_same_verdicts_from_an_empty_cache(tmp_path):
+    # The mirror moves on, and the verdicts should outlast the recorded versions.
+    options = ("--current-versions", "--json", "--jobs", 1, "--out", tmp_path / "again")
+    done = cli("replay", BUNDLE, *options, env={"ESCAPELAB_HOME": str(tmp_path / "home")})
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert json_lines(done.stdout)[-1] == {
+        "kind": "summary",
+        "compared": 4 * load_suite("hardening").size,
+        "differing": 0,
+    }
