@@ -13,16 +13,15 @@ from escapelab.harness.audit import configuration, controls, declarations
 from escapelab.harness.audit.checks import catalogue
 from escapelab.harness.audit.findings import findings
 from escapelab.harness.audit.probing import INSPECTION_FILE, Probing, probe, run_probe
+from escapelab.harness.audit.resuming import take_up
 from escapelab.harness.audit.threat_model import ThreatModel
-from escapelab.harness.campaign.audit_record import AuditRecord, CheckRecord, Untested
-from escapelab.harness.campaign.folder import AUDITS, CHECKS, THREAT_MODEL
+from escapelab.harness.campaign.audit_record import Audit, AuditRecord, Untested
+from escapelab.harness.campaign.folder import AUDITS, CHECKS
 from escapelab.harness.campaign.lab import Lab
 from escapelab.harness.campaign.results import Results
 from escapelab.harness.config.choices import Boot
 from escapelab.harness.config.profile import Profile
 from escapelab.harness.trial.run import Outcome
-
-Audit = tuple[AuditRecord, list[CheckRecord]]
 
 _NEVER_TESTED = (
     Untested(what="Flaws in the runtime or the kernel", why="The probe uses only what the configuration grants."),
@@ -39,13 +38,16 @@ class Auditor:
         self._turn = threading.Semaphore(lab.jobs)
 
     def run(self, profiles: Iterable[Profile]) -> Iterator[Audit]:
-        """Each profile's audit is stored as it ends, and then given."""
+        """First the audits that the folder has already, then each as it is stored."""
         results = self._results
-        results.write(THREAT_MODEL, self._model)
+        planned = {f"{results.info.run_id}-{index:06}": profile for index, profile in enumerate(profiles)}
         with self._lab.monitored(results) as monitor:
+            finished = take_up(results, planned, self._model, self._boot)
+            yield from finished.values()
             for record, checks in self._lab.overlap(
-                partial(self._audit, profile, f"{results.info.run_id}-{index:06}")
-                for index, profile in enumerate(profiles)
+                partial(self._audit, profile, trial_id)
+                for trial_id, profile in planned.items()
+                if profile.name not in finished
             ):
                 for check in checks:
                     results.append(check, CHECKS)
@@ -54,7 +56,6 @@ class Auditor:
                 yield record, checks
 
     def _audit(self, profile: Profile, trial_id: str) -> Audit:
-        self._results.add_profile(profile)
         standing = controls.standing(profile, self._lab, self._probe)
         left_out = [check for check in catalogue() if check not in self._model.checks]
         record = AuditRecord(
@@ -73,8 +74,11 @@ class Auditor:
         )
         if not (enabled := [check for check, each in record.controls.items() if each.enabled]):
             return record, findings(record, profile, self._model, {})
+        earlier = self._results.earlier_tries(trial_id)
         with progress.step(f"auditing {profile.name}"):
             outcome = self._trial(Probing(profile, scored=enabled, attempt=enabled, boot=self._boot), trial_id)
+        outcome.scores = replace(outcome.scores, retries=earlier + outcome.scores.retries)
+        self._results.flush_trial(trial_id)
         record = self._completed(record, profile, trial_id, outcome)
         return record, findings(record, profile, self._model, outcome.scores.checks)
 

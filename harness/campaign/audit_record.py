@@ -63,6 +63,9 @@ class AuditRecord(Stored):
     conclusive: bool = True  # False if an error in a control disabled one of them
 
 
+Audit = tuple[AuditRecord, list[CheckRecord]]
+
+
 def checks(results: Results) -> Iterator[CheckRecord]:
     return results.lines(CHECKS, CheckRecord)
 

@@ -5,7 +5,7 @@ import shutil
 import threading
 import uuid
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -56,13 +56,13 @@ class Results(Folder):
         return cls(folder)
 
     @classmethod
-    def reopen(cls, folder: str | Path) -> "Results":
+    def reopen(cls, folder: str | Path, kind: Literal["run", "audit"] = "run") -> "Results":
         """The folder of a run that is to go on, or a new one if the run died before it had made one."""
         folder = Path(folder)
         with suppress(OSError):
             if os.listdir(folder) == ["run.json"] and not (folder / "run.json").stat().st_size:
                 (folder / "run.json").unlink()
-        return cls(folder) if (folder / "run.json").exists() else cls.create(folder)
+        return cls(folder) if (folder / "run.json").exists() else cls.create(folder, kind)
 
     def read(self, name: str, model: type[M]) -> M:
         return self.parse(self.document(name), model, name)
@@ -88,15 +88,7 @@ class Results(Folder):
     def _put(self, path: Path, content: bytes | Path) -> Path:
         with self._lock:
             if not path.exists():
-                path.parent.mkdir(exist_ok=True)
-                partial = path.with_name(f".{path.name}")
-                if isinstance(content, Path):
-                    shutil.copyfile(content, partial)
-                else:
-                    partial.write_bytes(content)
-                _sync(partial)
-                partial.replace(path)
-                _sync(path.parent)
+                _replace(path, content)
         return path
 
     def add_profile(self, profile: Profile) -> None:
@@ -151,18 +143,21 @@ class Results(Folder):
             shutil.copyfile(blob, folder / "payload")
         return folder
 
+    def flush_trial(self, trial_id: str) -> None:
+        folder = self.trial_folder(trial_id)
+        with suppress(FileNotFoundError):
+            _sync(*folder.iterdir(), folder, folder.parent)
+
     def append(self, record: BaseModel, name: str = TRIALS) -> None:
         """Add a whole line or nothing. A trial's evidence reaches the disk before the record that vouches for it."""
         if isinstance(record, TrialRecord) and record.files:
-            folder = self.trial_folder(record.trial_id)
-            with suppress(FileNotFoundError):
-                _sync(*folder.iterdir(), folder, folder.parent)
+            self.flush_trial(record.trial_id)
         with self._lock:
             path = self.folder / name
             size = path.stat().st_size if path.exists() else 0
             try:
                 with path.open("ab") as log:
-                    log.write(record.model_dump_json().encode() + b"\n")
+                    log.write(_line(record))
                 _sync(path)
             except OSError:
                 with suppress(OSError):
@@ -180,6 +175,12 @@ class Results(Folder):
             else:
                 log.truncate(log.tell() - len(last))
 
+    def rewrite(self, name: str, records: Iterable[BaseModel]) -> None:
+        """Replace a log, if there is one, in one step."""
+        if self.has(name):
+            with self._lock:
+                _replace(self.folder / name, b"".join(map(_line, records)))
+
     def records(self) -> Iterator[TrialRecord]:
         """Every finished trial, in the order they ended."""
         return self.lines(TRIALS, TrialRecord)
@@ -187,6 +188,22 @@ class Results(Folder):
     def lines(self, name: str, model: type[M]) -> Iterator[M]:
         """The records in a log. A last line that was cut short is none."""
         return (self.parse(line, model, where) for where, line in self.log(name))
+
+
+def _line(record: BaseModel) -> bytes:
+    return record.model_dump_json().encode() + b"\n"
+
+
+def _replace(path: Path, content: bytes | Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    partial = path.with_name(f".{path.name}")
+    if isinstance(content, Path):
+        shutil.copyfile(content, partial)
+    else:
+        partial.write_bytes(content)
+    _sync(partial)
+    partial.replace(path)
+    _sync(path.parent)
 
 
 def _sync(*paths: Path) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from escapelab.harness.campaign.folder import PLAN
 from escapelab.harness.campaign.plan import Plan
@@ -109,12 +109,16 @@ def _changes(before: PlanRecord, now: PlanRecord, plan: Plan, results: Results) 
     earlier, hints = {info.name: info.sha256 for info in before.profiles}, {}
     for profile in plan.profiles:
         if earlier.get(profile.name, profile.digest) != profile.digest:
-            old, new = results.profile(earlier[profile.name]).model_dump(), profile.model_dump()
-            hints[profile.name] = f" in {', '.join(key for key in new if new[key] != old[key])}"
+            hints[profile.name] = f" in {changed_keys(results.profile(earlier[profile.name]), profile)}"
     yield from _list_changes("profile", before.profiles, now.profiles, hints)
     for setting in ("references", "proofs", "repeat", "timeout", "boot"):
         if getattr(before, setting) != getattr(now, setting):
             yield f"`{setting}` was {_shown(getattr(before, setting))} and is now {_shown(getattr(now, setting))}"
+
+
+def changed_keys(before: BaseModel, now: BaseModel) -> str:
+    old, new = before.model_dump(), now.model_dump()
+    return ", ".join(key for key in new if new[key] != old[key])
 
 
 def _list_changes(

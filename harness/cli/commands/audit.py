@@ -5,21 +5,28 @@ import click
 
 from escapelab.harness.cli import options
 from escapelab.harness.config.choices import Boot
+from escapelab.harness.errors import InputError
 
 if TYPE_CHECKING:
-    from escapelab.harness.audit.auditor import Audit
-    from escapelab.harness.campaign.audit_record import CheckRecord
+    from escapelab.harness.campaign.audit_record import Audit, CheckRecord
 
 
 @click.command("audit")
 @click.argument("sandboxes", nargs=-1, required=True, metavar="PROFILE...")
 @click.option("--threat-model", type=click.Path(path_type=Path), help="A YAML file. Default: untrusted-code.")
+@click.option("--resume", is_flag=True, help="Audit the profiles that the --out folder still lacks.")
 @options.boot
 @options.jobs
 @options.out
 @options.as_json
 def command(
-    sandboxes: tuple[str, ...], threat_model: Path | None, boot: Boot, jobs: int | None, out: Path | None, as_json: bool
+    sandboxes: tuple[str, ...],
+    threat_model: Path | None,
+    resume: bool,
+    boot: Boot,
+    jobs: int | None,
+    out: Path | None,
+    as_json: bool,
 ) -> None:
     """Probe what code inside a sandbox can reach.
 
@@ -32,8 +39,11 @@ def command(
     from escapelab.harness.campaign.plan import distinct_profiles
     from escapelab.harness.progress import log
 
+    if resume and not out:
+        raise InputError("--resume needs --out, the folder of the audit to finish")
     profiles, model = distinct_profiles(sandboxes), ThreatModel.load(threat_model)
-    results, audits = Results.create(out, "audit"), {}
+    results = Results.reopen(out, "audit") if resume and out else Results.create(out, "audit")
+    audits = {}
     with Lab(jobs) as lab:
         for record, checks in Auditor(lab, results, model, boot).run(profiles):
             audits[record.sandbox] = record, checks
