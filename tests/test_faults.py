@@ -108,6 +108,23 @@ os.write(port, (1 << 30).to_bytes(4) + bytes(64))'; sleep 600"""
         remote.run(liar.encode(), b"", 1000)
 
 
+@pytest.mark.parametrize(
+    "reply",
+    ["ff" * 8, "00000012" + "65" + "00000001" + "00000004" + "00000001" + "ff" + "00000000"],
+    ids=["no packet", "a status that is no UTF-8"],
+)
+def test_garbage_from_a_workbenchs_file_server_is_a_guest_error(lab, reply):
+    liar = f"""python3 -c 'import ctypes, os, sys
+server = ctypes.CDLL(None).syscall(438, os.pidfd_open(int(sys.argv[1])), 1, 0)
+os.write(server, bytes.fromhex("{reply}"))' "$(pgrep -f '@internal-[s]ftp')"
+"""
+    with lab.fleet.guest(target.blueprint(load_profile("bare"))) as guest, ssh.Remote(guest) as remote:
+        remote.open_files()
+        assert remote.run(liar.encode(), b"", 1000) == (0, b"", b"")
+        with remote.patience(90), pytest.raises(GuestError, match=r"could not write /tmp/a.*(Garbage|utf-8)"):
+            remote.create("/tmp/a", b"")
+
+
 def test_a_full_disk_under_a_target_is_named_at_once_and_is_no_failed_write(lab, write, tmp_path, scratch):
     lab.validate("bare")
     # Past the guest's cache: on a full tmpfs, touching fresh memory would kill QEMU before any write failed.

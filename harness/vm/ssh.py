@@ -21,7 +21,7 @@ from escapelab.harness.vm.guest import Guest
 from escapelab.harness.vm.machine import Machine
 
 GUEST_KEYS = "/run/escapelab/ssh"
-_BROKEN = (paramiko.SSHException, OSError, EOFError)
+_BROKEN = (paramiko.SSHException, paramiko.SFTPError, OSError, EOFError, UnicodeDecodeError)
 _NUDGE_SECONDS = 0.5
 _POLL_SECONDS = 0.2
 _LINGER_SECONDS = 3  # for the last output of a command that has exited, while its children hold the pipes
