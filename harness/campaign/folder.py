@@ -51,8 +51,8 @@ class Folder:
                     yield where, line
 
     def _inside(self, name: str) -> Path:
-        path = Path(os.path.realpath(self.folder / name))
-        if not path.is_relative_to(self.folder.resolve()):
+        path = self.folder / name  # opened as given: resolving it would leave another mount namespace
+        if not Path(os.path.realpath(path)).is_relative_to(self.folder.resolve()):
             raise InputError(f"{name} is a link that leads out of the results folder")
         return path
 

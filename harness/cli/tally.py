@@ -17,8 +17,8 @@ class Tally:
     def __init__(self) -> None:
         self._rows: dict[tuple[str, str, str], dict[str, Counter[str]]] = {}
         self._notes: dict[str, None] = {}
-        self.proved = self.errored = False
-        self.disabled: set[str] = set()  # the keys of the validations that disabled a verdict
+        self.proved = self.errored = self.disabled = False
+        self._disabling: set[str] = set()  # the keys of the validations that disabled a verdict
 
     def add(self, record: TrialRecord) -> None:
         row = self._rows.setdefault((record.sandbox, record.payload.name, record.payload.sha256), {})
@@ -30,8 +30,9 @@ class Tally:
             row.setdefault(proof, Counter())[verdict.verdict] += 1
             if verdict.reason:
                 unscored.setdefault((verdict.verdict, verdict.reason), []).append(proof)
-            if verdict.verdict == "disabled" and record.validation:
-                self.disabled.add(record.validation)
+            if verdict.verdict == "disabled":
+                self.disabled = True
+                self._disabling.update(filter(None, [record.validation]))
         for (outcome, reason), proofs in unscored.items():
             about = record.sandbox if outcome == "disabled" else f"{record.sandbox}, {record.payload.name}"
             if len(self._notes) < _NOTES_SHOWN:
@@ -39,7 +40,7 @@ class Tally:
 
     def broken(self, results: Results) -> bool:
         """Whether an error cost a verdict, in a trial or in the control of its checker."""
-        return self.errored or not all(results.validation(key).conclusive for key in self.disabled)
+        return self.errored or not all(results.validation(key).conclusive for key in self._disabling)
 
     def show(self) -> None:
         proofs = [proof for proof in PROOFS if any(proof in row for row in self._rows.values())]
