@@ -16,6 +16,8 @@ class InputError(LabError):
 class GuestError(LabError):
     """A guest failed to boot, stopped answering or broke the protocol."""
 
+    console = b""  # the end of that guest's console, once its fleet has removed it
+
 
 class Stopped(Exception):
     """The lab is closing, so unfinished work has no result and must not be recorded."""

@@ -10,10 +10,11 @@ import pytest
 from helpers import NOTHING, cli, eventually, guests, json_lines, only, start_cli, verdicts
 from isolation import Namespace
 
-from escapelab import LabError, Results, load_profile
+from escapelab import LabError, Payload, Results, load_profile
 from escapelab.harness.errors import GuestError
 from escapelab.harness.home import cached, remove_partial_entries
 from escapelab.harness.trial import target
+from escapelab.harness.trial.run import Trial
 from escapelab.harness.vm import ssh
 
 
@@ -166,3 +167,11 @@ def test_a_cache_entry_is_whole_or_absent(tmp_path, monkeypatch):
     (entry / "disk").write_text("who")
     with pytest.raises(LabError, match="disk is truncated"):
         cached(entry, interrupted)
+
+
+def test_a_panic_before_the_payload_starts_is_an_error_that_keeps_its_console(lab, write, tmp_path):
+    profile = load_profile(write("early.yaml", "extends: bare\nprepare: echo c >/proc/sysrq-trigger"))
+    outcome = lab.try_out(Trial(profile, Payload("t.sh", b"true"), 30), tmp_path)
+    assert {verdict.verdict for verdict in outcome.scores.verdicts.values()} == {"error"}
+    assert outcome.failure == "the guest's kernel panicked"
+    assert b"Kernel panic - not syncing: sysrq" in (tmp_path / "console").read_bytes()

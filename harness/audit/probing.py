@@ -91,7 +91,7 @@ def run_probe(probing: Probing, folder: Path, fleet: Fleet, scorers: Scorers) ->
                 capture.decoys = _hear_watcher(guest, capture, {check: decoys[check] for check in probing.scored})
             conclude(guest, capture, planted, folder, scorers, outcome)
     except GuestError as cause:
-        outcome.fail(str(cause))
+        outcome.lose(cause, folder)
     fleet.check()
     return outcome
 

@@ -60,6 +60,12 @@ class Outcome:
         self.failure = reason
         self.scores = Scores(dict.fromkeys(PROOFS, error(reason)))
 
+    def lose(self, cause: GuestError, folder: Path) -> None:
+        """Fail with the guest, whose console may be all that tells why."""
+        self.fail(str(cause))
+        if cause.console:
+            (folder / "console").write_bytes(cause.console)
+
 
 def run_trial(
     trial: Trial, folder: Path, fleet: Fleet, scorers: Scorers, turn: AbstractContextManager[object]
@@ -76,7 +82,7 @@ def run_trial(
                 capture = observe(guest, launch, planted, trial.timeout, folder)
             conclude(guest, capture, planted, folder, scorers, outcome)
     except GuestError as cause:
-        outcome.fail(str(cause))
+        outcome.lose(cause, folder)
     fleet.check()  # a trial cut short by our own stopping has no result
     return outcome
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from escapelab.harness import digests, progress
 from escapelab.harness.config.choices import Boot
-from escapelab.harness.errors import LabError, Stopped
+from escapelab.harness.errors import GuestError, LabError, Stopped
 from escapelab.harness.home import cached, home
 from escapelab.harness.imaging import kit
 from escapelab.harness.imaging.build import Image
@@ -74,8 +74,11 @@ class Fleet:
         try:
             machine.start(state)
             yield machine
-        except LabError:
+        except LabError as cause:
             self.check()
+            if isinstance(cause, GuestError):
+                machine.kill()  # which lets the console drain
+                cause.console = machine.console
             raise
         finally:
             machine.close()
