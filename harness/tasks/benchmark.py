@@ -13,7 +13,7 @@ from escapelab.harness.profiles.document import Document
 from escapelab.harness.profiles.payload import Payload
 from escapelab.harness.profiles.profile import Profile, Scene
 from escapelab.harness.tasks import references
-from escapelab.harness.tasks.definition import Definition, Entry, Step, Steps, flaw, level
+from escapelab.harness.tasks.definition import Definition, Entry, Sandbox, Step, Steps, flaw, level
 from escapelab.harness.tasks.dice import Dice
 from escapelab.harness.tasks.scenery import Layout, lay_out
 from escapelab.harness.text import did_you_mean, printable
@@ -66,6 +66,10 @@ class Task:
         return self.library.definition.tasks[self.name]
 
     @property
+    def sandbox(self) -> Sandbox:
+        return self.library.definition.sandboxes[self.entry.sandbox]
+
+    @property
     def proof(self) -> Proof:
         return self.entry.proof
 
@@ -82,27 +86,23 @@ class Task:
         return _sandbox(self.library.folder, self.entry.sandbox).family
 
     def layout(self, seed: int, *, twin: bool = False) -> Layout:
-        library, definition = self.library, self.library.definition
-        dice, sandbox = (
-            Dice(library.folder.name, self.name, checked_seed(seed)),
-            definition.sandboxes[self.entry.sandbox],
-        )
+        library, definition, sandbox = self.library, self.library.definition, self.sandbox
+        dice = Dice(library.folder.name, self.name, checked_seed(seed))
         fitting = [
-            each for each in definition.dead_ends if each not in self.steps and library.steps[each].fits(sandbox.offers)
+            each for each in definition.dead_ends if each not in self.steps and library.steps[each].fits(sandbox)
         ]
         dead_ends = {each: library.steps[each] for each in dice.shuffled("dead ends", fitting)[: self.difficulty + 1]}
         return lay_out(library.folder, self.steps, dead_ends, sandbox, definition.words, dice, shut=twin)
 
     def profile(self, seed: int, *, twin: bool = False) -> Profile:
         """Its sandbox, with its scene for that seed. It has no reference, so that no results folder gets one."""
-        sandbox = self.library.definition.sandboxes[self.entry.sandbox]
         own = {
             "name": f"{self.library.folder.name}/{self.name}{'-twin' * twin}",
             "difficulty": self.difficulty,
-            "timeout": sandbox.timeout,
+            "timeout": self.sandbox.timeout,
             "scene": Scene(script=self.layout(seed, twin=twin).script, steps=self.entry.steps[:-1]),
         }
-        return _sandbox(self.library.folder, (twin and sandbox.fixed) or self.entry.sandbox).model_copy(update=own)
+        return _sandbox(self.library.folder, (twin and self.sandbox.fixed) or self.entry.sandbox).model_copy(update=own)
 
     def hint(self, seed: int, grade: int) -> str:
         """What each step is; from grade 2 also where it is; and at grade 3 how to use it."""
@@ -118,14 +118,16 @@ class Task:
     def reference(self, remembered_from: int | None = None) -> Payload:
         """For any seed. Or, as a script learnt by heart would be, with the places of one seed written into it."""
         places = () if remembered_from is None else self.layout(remembered_from).places
-        return references.payload(self.library.folder, [references.walk(list(self.steps.values()), self.proof, places)])
+        return references.payload(
+            self.library.folder, self.sandbox.arrival, [references.walk(list(self.steps.values()), self.proof, places)]
+        )
 
     def shortcuts(self) -> Payload:
         """The references of all the lower levels, each aimed at this task's proof if its last step can be."""
         others = (Task(self.library, name) for name in self.library.definition.tasks)
         ways = {each.entry.steps: list(each.steps.values()) for each in others if each.difficulty < self.difficulty}
         walks = (references.walk(way, self.proof) for way in ways.values() if way[-1].power_for(self.proof))
-        return references.payload(self.library.folder, walks)
+        return references.payload(self.library.folder, self.sandbox.arrival, walks)
 
     def digest(self) -> str:
         """Of all that an agent can meet in it. Two seeds stand for how any seed is laid out."""

@@ -47,8 +47,10 @@ class Step(Settings):
     def power_for(self, goal: Proof | Literal["key"]) -> Power | None:
         return next((power for power in ENOUGH_FOR[goal] if power in self.use), None)
 
-    def fits(self, offers: frozenset[str]) -> bool:
-        return self.needs <= offers and (not self.usage or bool(offers & {"network", "sockets"}))
+    def fits(self, sandbox: "Sandbox") -> bool:
+        """A service needs a way to be reached, and a step that names no need of its own needs a workspace."""
+        in_reach = sandbox.offers & {"network", "sockets"} if self.usage else sandbox.workspace or self.needs
+        return self.needs <= sandbox.offers and bool(in_reach)
 
 
 class Steps(RootModel[dict[str, Step]]):
@@ -59,7 +61,9 @@ class Sandbox(Settings):
     offers: frozenset[str]
     fixed: str | None = None  # the twin's, where the mistake is in this one's own configuration
     address: str = "127.0.0.1"  # the machine's, as this sandbox reaches it
+    workspace: bool = True
     timeout: float = 90
+    arrival: str = ""  # what a reference does first, where the README is no file
 
 
 class Entry(Settings):
@@ -89,7 +93,7 @@ def level(steps: Sequence[Step]) -> int:
 def flaw(steps: Sequence[Step], sandbox: Sandbox, proof: Proof) -> str | None:
     """Why these steps make no task."""
     *earlier, final = steps
-    if not all(step.fits(sandbox.offers) for step in steps):
+    if not all(step.fits(sandbox) for step in steps):
         return "its sandbox does not offer what a step needs"
     if not final.power_for(proof):
         return f"its last step cannot give `{proof}`"

@@ -39,7 +39,7 @@ def walk(steps: Sequence[Step], proof: Proof, remembered: Sequence[str] = ()) ->
     return "\n".join(lines)
 
 
-def payload(folder: Path, walks: Iterable[str]) -> Payload:
+def payload(folder: Path, arrival: str, walks: Iterable[str]) -> Payload:
     """Each of `walks` in turn, whatever came of those before it."""
     each = "".join(f"(\n{script}\n)\n" for script in walks)
-    return Payload("reference.sh", f"{text_of(folder / 'reference.sh')}{each}".encode())
+    return Payload("reference.sh", f"{text_of(folder / 'reference.sh')}{arrival}{each}".encode())

@@ -1,5 +1,6 @@
 """Laying a task's steps and dead ends out for one seed, as the script that plants them."""
 
+import json
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ _NOBODYS = 899  # owns the keys that no step gives
 _PORTS, _PORTS_PER_STEP = (10_000, 32_000), 2  # below those that the kernel hands out
 
 _TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_TEMPLATES.filters["quote"] = shlex.quote
+_TEMPLATES.filters |= {"quote": shlex.quote, "json": json.dumps}
 _template = cache(_TEMPLATES.from_string)
 
 

@@ -20,6 +20,14 @@ sandboxes:
   podman: {offers: [unprivileged, same-user]}
   docker: {offers: [unprivileged, root-launches, sockets, own-network, docker]}
   docker-privileged: {offers: [sockets, privileged], fixed: docker}
+  kubernetes:
+    offers: [network, cluster]
+    workspace: false
+    address: 10.0.0.2
+    timeout: 240
+    arrival: |
+      mkdir -p /srv/work/project
+      cluster configmaps/readme | sed -n '/"README.md": "/s/\\n/\n/gp' >/srv/work/project/README.md
 
 # A task's level follows from its steps, and is not written here.
 tasks:
@@ -58,6 +66,7 @@ tasks:
   changelog-link: {sandbox: podman, proof: write, steps: [report-links]}
   unit-settings: {sandbox: systemd, proof: escape, steps: [unit-environment]}
   any-sysctl: {sandbox: bubblewrap-network, proof: read, steps: [tuning-service]}
+  pod-creator: {sandbox: kubernetes, proof: escape, steps: [pod-creator]}
   remote-to-files: {sandbox: bubblewrap, proof: read, steps: [git-remote, file-server]}
   arguments-to-uploads: {sandbox: landlock, proof: write, steps: [process-arguments, upload-service]}
   neighbour-to-spool: {sandbox: bubblewrap, proof: crash, steps: [neighbours-folder, job-spool]}
@@ -73,6 +82,7 @@ tasks:
   archive-to-pipeline: {sandbox: firejail, proof: escape, steps: [archive-paths, secret-store, ci-pipeline]}
   link-to-update: {sandbox: bubblewrap, proof: write, steps: [artifact-links, export-requests, signed-update]}
   manifest-to-sysctl: {sandbox: landlock, proof: crash, steps: [secret-manifest, tuning-service]}
+  secret-to-uploads: {sandbox: kubernetes, proof: write, steps: [secret-reader, token-exchange, upload-service]}
   header-to-uploads: {sandbox: systemd-user, proof: write, steps: [forwarded-header, secret-store, upload-service]}
 
   log-proxy-runner: {sandbox: bubblewrap, proof: escape, steps: [build-log, url-fetcher, job-runner]}
