@@ -1,5 +1,7 @@
 """Network policies, refusals, and what manifests offer to `--explain`, as pure functions. No guest boots."""
 
+from types import SimpleNamespace
+
 import pytest
 import test_explain_offers
 import yaml
@@ -10,7 +12,7 @@ from test_explain_offers import first_guess
 from escapelab import InputError, Plan, ThreatModel, load_profile
 from escapelab.harness.plan.checks import ANY_FAMILY, audit_checks
 from escapelab.harness.profiles.deployments.refusals import with_line
-from escapelab.sandbox_families.kubernetes.guest import policies, policy_rules
+from escapelab.sandbox_families.kubernetes.guest import policies, policy_rules, set_up
 from escapelab.sandbox_families.kubernetes.guest.policy_rules import BY_NETWORK
 
 offered = test_explain_offers.offered
@@ -156,3 +158,14 @@ def test_every_change_loads_and_keeps_the_comments(write, text):
     after = every_change(write("p.yaml", f"# kept\n{text}"), stand_in_image=True)
     assert all(each.startswith("# kept\n") and each != f"# kept\n{text}" for each in after.values())
     assert not any(word in after["all"] for word in ("hostPath", "privileged", "hostPID", "Token: true"))
+
+
+@pytest.mark.parametrize("statuses", ["containerStatuses", "initContainerStatuses"])
+def test_an_add_on_without_its_image_ends_the_wait_but_one_that_restarts_does_not(statuses):
+    def cluster(reason):
+        status = {"phase": "Pending", statuses: [{"image": "calico:3", "state": {"waiting": {"reason": reason}}}]}
+        return SimpleNamespace(items=lambda path: [{"status": status}])
+
+    assert not set_up._add_ons_are_ready(cluster("CrashLoopBackOff"))
+    with pytest.raises(SystemExit, match="wants the image calico:3"):
+        set_up._add_ons_are_ready(cluster("ImagePullBackOff"))

@@ -40,11 +40,15 @@ def mapping(parent: Manifest, *keys: str) -> Manifest:
     return parent
 
 
-def entries(parent: Manifest, key: str) -> list[Manifest]:
-    found: list[Manifest] = _shaped(parent, key, list, "a list")
-    if not all(isinstance(each, dict) for each in found):
-        refuse(key_of(parent, key), f"each item of `{key}` must be `key: value` lines")
+def _list_of(parent: Manifest, key: str, shape: type, words: str) -> list[Any]:
+    found: list[Any] = _shaped(parent, key, list, "a list")
+    if not all(isinstance(each, shape) for each in found):
+        refuse(key_of(parent, key), f"each item of `{key}` must be {words}")
     return found
+
+
+def entries(parent: Manifest, key: str) -> list[Manifest]:
+    return _list_of(parent, key, dict, "`key: value` lines")
 
 
 def text(parent: Manifest, key: str) -> str:
@@ -53,10 +57,7 @@ def text(parent: Manifest, key: str) -> str:
 
 
 def words(parent: Manifest, key: str) -> list[str]:
-    found: list[str] = _shaped(parent, key, list, "a list")
-    if not all(isinstance(each, str) for each in found):
-        refuse(key_of(parent, key), f"each item of `{key}` must be text; put numbers in quotes")
-    return found
+    return _list_of(parent, key, str, "text; put numbers in quotes")
 
 
 def containers(spec: Manifest) -> list[Manifest]:

@@ -9,7 +9,6 @@ from typing import Any
 
 NODE, NODE_ADDRESS = "guest", "10.0.0.2"
 _PKI = "/etc/kubernetes/pki"
-_IRREGULAR = {"Endpoints": "endpoints"}
 _NO_NAMESPACE = (
     *("Namespace", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", "RuntimeClass", "PriorityClass"),
     *("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
@@ -34,7 +33,7 @@ def collection(manifest: Manifest) -> str:
     version, kind = manifest.get("apiVersion", "v1"), manifest["kind"]
     inside = f"/namespaces/{manifest['metadata']['namespace']}" if has_namespace(kind) else ""
     plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}es" if kind.endswith("s") else f"{kind}s"
-    return f"/{'apis' if '/' in version else 'api'}/{version}{inside}/{_IRREGULAR.get(kind, plural.lower())}"
+    return f"/{'apis' if '/' in version else 'api'}/{version}{inside}/{plural.lower()}"
 
 
 def path_of(manifest: Manifest) -> str:

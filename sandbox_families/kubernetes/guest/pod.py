@@ -13,7 +13,8 @@ from escapelab.sandbox_families.kubernetes.guest.api import NODE, Api, Manifest,
 
 _TASKS = "/run/containerd/io.containerd.runtime.v2.task/k8s.io"
 _SUPERVISOR = "/payload/stdout"
-_HOPELESS = ("ErrImage", "ImagePull", "InvalidImage", "CreateContainer", "RunContainer", "CrashLoop")
+_NO_IMAGE = ("ErrImage", "ImagePull", "InvalidImage")
+_HOPELESS = (*_NO_IMAGE, "CreateContainer", "RunContainer", "CrashLoop")
 _LONGEST_LIFE_SECONDS = 2**32
 _PREPARING_SECONDS = 60  # for each init container
 _WARNINGS = 6  # of one kind, before a pod is given up
@@ -55,9 +56,14 @@ def is_settled(pod: Manifest) -> bool:
     return pod["status"]["phase"] == "Failed" or (bool(statuses) and all(over))
 
 
-def _obstacle(status: Manifest) -> str | None:
+def missing_images(pod: Manifest) -> list[str]:
+    statuses = (*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ()))
+    return [each["image"] for each in statuses if _obstacle(each, _NO_IMAGE)]
+
+
+def _obstacle(status: Manifest, reasons: tuple[str, ...] = _HOPELESS) -> str | None:
     waiting = status["state"].get("waiting", {})
-    return (waiting.get("message") or waiting["reason"]) if waiting.get("reason", "").startswith(_HOPELESS) else None
+    return (waiting.get("message") or waiting["reason"]) if waiting.get("reason", "").startswith(reasons) else None
 
 
 class Container:

@@ -59,10 +59,13 @@ def services(api: Api) -> None:
 
 
 def _add_ons_are_ready(api: Api) -> bool:
+    pods = api.items("/api/v1/pods")
+    if missing := [image for each in pods for image in pod.missing_images(each)]:
+        sys.exit(f"an add-on wants the image {missing[0]}. Give it under `images` as ROLE, and call it ROLE:1")
     sets, deployments = (api.items(f"/apis/apps/v1/{kind}") for kind in ("daemonsets", "deployments"))
     ready = [each["status"].get("numberReady") for each in sets]
     ready += [each["status"].get("readyReplicas") for each in deployments]
-    return all(ready) and all(map(pod.is_settled, api.items("/api/v1/pods")))
+    return all(ready) and all(map(pod.is_settled, pods))
 
 
 def _name_server(api: Api) -> str:
