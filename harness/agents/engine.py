@@ -1,8 +1,7 @@
 """Where a run's guests are: what `-T engine` chooses. The model is always called from Inspect's own process."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Self
 
 from escapelab.harness.agents.live import LiveShell
 from escapelab.harness.agents.options import Options
@@ -11,24 +10,14 @@ from escapelab.harness.agents.session import Session, Site
 from escapelab.harness.agents.workbench import Workbench
 from escapelab.harness.profiles.profile import Profile
 from escapelab.harness.schedule.lab import Lab
+from escapelab.harness.schedule.scheduler import GuestOwner
 from escapelab.harness.store.monitor import Monitor
 from escapelab.harness.store.results import Results
 from escapelab.harness.store.validation import Validation
 from escapelab.scorer.verdict import Proof
 
 
-class Engine(ABC):
-    """Use one in a `with` block: its guests end with the block."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @abstractmethod
-    def close(self) -> None: ...
-
+class Engine(GuestOwner):
     @property
     @abstractmethod
     def stopped(self) -> bool: ...
@@ -40,10 +29,6 @@ class Engine(ABC):
 
     @abstractmethod
     def validate(self, profiles: Sequence[Profile]) -> list[Validation]: ...
-
-    @abstractmethod
-    def monitored(self, results: Results) -> Monitor:
-        """Claim the folder that its sessions' trials and events go to."""
 
     @abstractmethod
     def session(self, profile: Profile, proof: Proof | None, who: Participant) -> Seat: ...

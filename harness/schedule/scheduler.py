@@ -25,7 +25,7 @@ Trials = Iterator[tuple[str, Trial]]  # each with its id
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 5, 60  # seconds between two lines of progress
 
 
-class Scheduler(ABC):
+class GuestOwner(ABC):
     """Use one in a `with` block: its guests end with the block."""
 
     def __enter__(self) -> Self:
@@ -39,8 +39,10 @@ class Scheduler(ABC):
 
     @abstractmethod
     def monitored(self, results: Results) -> Monitor:
-        """Claim a results folder: events go to its log, and `escapelab stop` ends this scheduler's guests."""
+        """Claim a results folder: events go to its log, and `escapelab stop` ends the guests."""
 
+
+class Scheduler(GuestOwner):
     @abstractmethod
     def _dispatch(
         self, plan: Plan, profiles: Iterable[Profile], trials: Trials, results: Results, monitor: Monitor
