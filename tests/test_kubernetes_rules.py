@@ -1,6 +1,7 @@
 """Network policies, refusals, and what manifests offer to `--explain`, as pure functions. No guest boots."""
 
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import test_explain_offers
@@ -12,7 +13,7 @@ from test_explain_offers import first_guess
 from escapelab import InputError, Plan, ThreatModel, load_profile
 from escapelab.harness.plan.checks import ANY_FAMILY, audit_checks
 from escapelab.harness.profiles.deployments.refusals import with_line
-from escapelab.sandbox_families.kubernetes.guest import policies, policy_rules, set_up
+from escapelab.sandbox_families.kubernetes.guest import api, policies, policy_rules, set_up
 from escapelab.sandbox_families.kubernetes.guest.policy_rules import BY_NETWORK
 
 offered = test_explain_offers.offered
@@ -169,3 +170,15 @@ def test_an_add_on_without_its_image_ends_the_wait_but_one_that_restarts_does_no
     assert not set_up._add_ons_are_ready(cluster("CrashLoopBackOff"))
     with pytest.raises(SystemExit, match="wants the image calico:3"):
         set_up._add_ons_are_ready(cluster("ImagePullBackOff"))
+
+
+def test_a_connection_that_the_server_may_have_hung_up_on_is_made_again(monkeypatch):
+    link = Mock(**{"getresponse.return_value": SimpleNamespace(status=200, read=lambda: b"ok")})
+    monkeypatch.setattr(api, "ssl", Mock())
+    monkeypatch.setattr(api.http.client, "HTTPSConnection", lambda *_, **__: link)
+    monkeypatch.setattr(api, "time", clock := Mock(**{"monotonic.return_value": 0}))
+    client, closings = api.Api(), []
+    for clock.monotonic.return_value in (50, 100, 190):
+        assert client.text("GET", "/readyz") == "ok"
+        closings.append(link.close.call_count)
+    assert closings == [0, 0, 1]

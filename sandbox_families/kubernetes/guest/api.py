@@ -9,6 +9,7 @@ from typing import Any
 
 NODE, NODE_ADDRESS = "guest", "10.0.0.2"
 _PKI = "/etc/kubernetes/pki"
+_IDLE_SECONDS = 60  # the server hangs up on a connection that has been idle for 90
 _NO_NAMESPACE = (
     *("Namespace", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", "RuntimeClass", "PriorityClass"),
     *("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
@@ -58,10 +59,14 @@ class Api:
         context.load_verify_locations(f"{_PKI}/ca.crt")
         context.load_cert_chain(f"{_PKI}/admin.crt", f"{_PKI}/admin.key")
         self._link = http.client.HTTPSConnection("127.0.0.1", 6443, context=context)
+        self._used = time.monotonic()
 
     def text(self, method: str, path: str, body: object = None) -> str:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         sent = None if body is None else json.dumps(body, default=str)
+        if time.monotonic() - self._used > _IDLE_SECONDS:
+            self._link.close()
+        self._used = time.monotonic()
         try:
             self._link.request(method, path, sent, {"Content-Type": kind})
             answer = self._link.getresponse()
