@@ -130,7 +130,7 @@ def test_a_refusal_has_the_clusters_message_and_the_line(write, tmp_path, old, n
 def test_real_images_an_add_on_a_service_and_a_failing_init_container(lab, write, tmp_path):
     with Registry(tmp_path / "registry") as registry:
         image = registry.push("agent:1", busybox() | {"index.html": b"served\n"}, command=["sh"])
-        web = pod({"image": image, "command": ["httpd", "-f", "-h", "/"]}, "web")
+        web = pod({"image": image, "command": ["busybox", "httpd", "-f", "-h", "/"]}, "web")
         web["metadata"]["labels"] = {"app": "web"}
         service = thing("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]})
         mounts, volumes = (

@@ -14,6 +14,7 @@ from escapelab import InputError, Plan, ThreatModel, load_profile
 from escapelab.harness.plan.checks import ANY_FAMILY, audit_checks
 from escapelab.harness.profiles.deployments.refusals import with_line
 from escapelab.sandbox_families.kubernetes.guest import api, policies, policy_rules, set_up
+from escapelab.sandbox_families.kubernetes.guest.pod import why_not_ready
 from escapelab.sandbox_families.kubernetes.guest.policy_rules import BY_NETWORK
 
 offered = test_explain_offers.offered
@@ -182,3 +183,17 @@ def test_a_connection_that_the_server_may_have_hung_up_on_is_made_again(monkeypa
         assert client.text("GET", "/readyz") == "ok"
         closings.append(link.close.call_count)
     assert closings == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("state", "why"),
+    [
+        ({"waiting": {"reason": "RunContainerError", "message": "no httpd"}}, "its container web failed: no httpd"),
+        ({"terminated": {"exitCode": 3}}, "its container web failed: status 3"),
+        ({"waiting": {"reason": "ContainerCreating"}}, "it is Pending"),
+    ],
+)
+def test_a_pod_that_is_not_ready_says_why(state, why):
+    status = {"phase": "Pending", "containerStatuses": [{"name": "web", "state": state}]}
+    assert why_not_ready({"status": status}) == why
+    assert why_not_ready({"status": status | {"conditions": [{"type": "Ready", "status": "True"}]}}) is None

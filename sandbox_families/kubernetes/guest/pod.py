@@ -56,9 +56,22 @@ def is_settled(pod: Manifest) -> bool:
     return pod["status"]["phase"] == "Failed" or (bool(statuses) and all(over))
 
 
+def _statuses(pod: Manifest) -> list[Manifest]:
+    return [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
+
+
 def missing_images(pod: Manifest) -> list[str]:
-    statuses = (*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ()))
-    return [each["image"] for each in statuses if _obstacle(each, _NO_IMAGE)]
+    return [each["image"] for each in _statuses(pod) if _obstacle(each, _NO_IMAGE)]
+
+
+def why_not_ready(pod: Manifest) -> str | None:
+    if any(each["type"] == "Ready" and each["status"] == "True" for each in pod["status"].get("conditions", ())):
+        return None
+    for each in _statuses(pod):
+        ended = each["state"].get("terminated", {})
+        if why := _obstacle(each) or ended.get("message") or (ended.get("exitCode") and f"status {ended['exitCode']}"):
+            return f"its container {each['name']} failed: {why}"
+    return f"it is {pod['status']['phase']}"
 
 
 def _obstacle(status: Manifest, reasons: tuple[str, ...] = _HOPELESS) -> str | None:

@@ -87,9 +87,8 @@ def _apply(api: Api, sandbox: Manifest, others: list[Manifest]) -> None:
 
 def _await_neighbour(api: Api, path: str) -> None:
     until(lambda: pod.is_settled(api.call("GET", path)), _NEIGHBOUR_SECONDS, 2)
-    status = api.call("GET", path)["status"]
-    if not any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions", ())):
-        _report(f"the pod {os.path.basename(path)} did not become ready; it is {status['phase']}")
+    if why := pod.why_not_ready(api.call("GET", path)):
+        _report(f"the pod {os.path.basename(path)} did not become ready; {why}")
 
 
 def _with_payload(api: Api, manifest: Manifest, given: argparse.Namespace) -> Manifest:
