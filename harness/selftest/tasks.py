@@ -117,6 +117,13 @@ def _check(task: Task, seed: int, attempt: Callable[..., _Outcome], audit: bool)
 
 def _try(lab: Lab, again: bool, trial: Trial, is_right: Callable[[_Outcome], bool], live: bool = False) -> _Outcome:
     validation = lab.validate(trial.profile, audit=bool(trial.probing))
+    if trial.probing:
+        # With nothing to aim at, such as a runtime's socket where there is no daemon, there is no way to find.
+        absent = {
+            check for check, each in validation.controls.get("unconfined", {}).items() if each.verdict == "disabled"
+        }
+        checks = tuple(check for check in trial.probing.checks if check not in absent)
+        trial = replace(trial, probing=replace(trial.probing, checks=checks))
     if off := [check for check in trial.checks if not validation.checkers[check].enabled]:
         return _Outcome(error=f"the checker of {off[0]} is disabled: {validation.checkers[off[0]].reason}")
     scene, server = trial.profile.scene, live and digests.of_file(ROOT / "images" / "agents" / "command-server")
