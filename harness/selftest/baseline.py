@@ -23,7 +23,7 @@ from escapelab.harness.trial.setup import blueprint
 _PAYLOAD = "/payload/main.sh"
 # /payload is a tmpfs in our own boot; the stock one finds these files on the disk beneath it.
 _INSTALL = """
-cp -a /run/escapelab/bin /stock/
+cp -a /run/escapelab/bin /run/escapelab/lib /stock/
 mount --bind / /mnt
 cp /payload/enter /mnt/payload/
 touch /mnt/payload/env /mnt/payload/gate
@@ -41,6 +41,9 @@ sync
 
 def prepare(profile: Profile, fleet: Fleet) -> Hardware:
     """A disk with Debian's own initramfs, on which the profile's one-off set-up has been done."""
+    if any(path.startswith("/run/") for path in profile.files):
+        # A set-up that is kept in memory, as a cluster's is, has no one-off part: every boot does it all.
+        profile = profile.model_copy(update={"setup": ()})
     packages = tuple(package for package in profile.recipe.packages if package != "tiny-initramfs")
     recipe = profile.recipe.model_copy(update={"name": f"stock-{profile.recipe.name}", "packages": packages})
     stock = blueprint(profile.model_copy(update={"recipe": recipe.adding(Contents(packages=("initramfs-tools",)))}))
