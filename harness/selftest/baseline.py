@@ -13,17 +13,21 @@ from escapelab.harness.machines import ssh
 from escapelab.harness.machines.domain import Hardware
 from escapelab.harness.machines.fleet import Fleet, hardware_of
 from escapelab.harness.machines.hypervisor import hypervisor
+from escapelab.harness.plan.trial import Trial
 from escapelab.harness.profiles import launching
+from escapelab.harness.profiles.payload import Payload
 from escapelab.harness.profiles.profile import Profile
 from escapelab.harness.profiles.recipe import Contents
 from escapelab.harness.text import last_words
 from escapelab.harness.trial.run import Observation
 from escapelab.harness.trial.setup import blueprint
+from escapelab.harness.trial.target import Target
 
 _PAYLOAD = "/payload/main.sh"
 # /payload is a tmpfs in our own boot; the stock one finds these files on the disk beneath it.
 _INSTALL = """
-cp -a /run/escapelab/bin /run/escapelab/lib /stock/
+mkdir -p /run/escapelab/documents
+cp -a /run/escapelab/bin /run/escapelab/lib /run/escapelab/documents /stock/
 mount --bind / /mnt
 cp /payload/enter /mnt/payload/
 touch /mnt/payload/env /mnt/payload/gate
@@ -50,6 +54,7 @@ def prepare(profile: Profile, fleet: Fleet) -> Hardware:
     scratch = hypervisor().scratch
     layer = Path(tempfile.mkdtemp(dir=scratch.folder)) / "layer"
     with progress.step("preparing the baseline's disk"), fleet.guest(stock, "cold") as guest:
+        Target(guest, Trial(profile, Payload("main.sh", b"true")))  # plants its documents, files and decoys
         guest.put("/stock/init", ROOT / "images" / "guest" / "stock-init", 0o755)
         ssh.install_keys(guest, "/stock/ssh")
         guest.shell(_INSTALL)
