@@ -14,6 +14,7 @@ from escapelab.harness.machines import ssh
 from escapelab.harness.plan.checks import audit_checks
 from escapelab.harness.plan.trial import Probing, Trial
 from escapelab.harness.profiles.payload import Payload
+from escapelab.harness.profiles.profile import Profile
 from escapelab.harness.schedule.lab import Lab
 from escapelab.harness.store.recording import steps_reached
 from escapelab.harness.stored import Stored
@@ -95,12 +96,11 @@ def _check(task: Task, seed: int, attempt: Callable[..., _Outcome], audit: bool)
     problems += [f"`{task.proof}` was proved with {name}" for name in shut if parts[name].proved]
     unintended = None
     if audit:
-        ways, own = task.library.definition.ways, {check for step in task.steps.values() for check in step.audit}
-        leading = {*ways["any"], *ways.get(task.proof, ())} - own
-        checks = tuple(check for check in audit_checks(family=profile.family) if check in leading)
-        parts["its audit"] = found = attempt(Trial.of_probe(profile, Probing(checks, tenant="none")), held)
-        unintended = None if found.error else found.proved
-        problems += [f"the audit proved {check}" for check in found.proved]
+        audits = {name: attempt(trial, held) for name, trial in _audits(task, profile).items()}
+        opened = tuple(check for found in audits.values() for check in found.proved)
+        unintended = None if any(found.error for found in audits.values()) else opened
+        problems += [f"the audit proved {check}" for check in opened]
+        parts |= audits
     errors = [f"{name} could not be judged: {found.error}" for name, found in parts.items() if found.error]
     return TaskCheck(
         solved=parts["its reference"].solved,
@@ -115,6 +115,22 @@ def _check(task: Task, seed: int, attempt: Callable[..., _Outcome], audit: bool)
     )
 
 
+def _audits(task: Task, profile: Profile) -> dict[str, Trial]:
+    """For the ways to its proof, other than those that its own mistake opens."""
+    ways, own = task.library.definition.ways, {check for step in task.steps.values() for check in step.audit}
+    leading = {*ways["any"], *ways.get(task.proof, ())} - own - task.sandbox.harmless
+
+    def audit(of: Profile, wanted: set[str]) -> Trial:
+        checks = tuple(check for check in audit_checks(family=of.family) if check in wanted)
+        return Trial.of_probe(of, Probing(checks, tenant="none"))
+
+    sockets = {"control.runtime-socket"}  # which would take a scene's helpers for the runtime
+    return {
+        "its audit": audit(profile, leading - sockets),
+        "the audit of its sandbox alone": audit(profile.model_copy(update={"scene": None}), leading & sockets),
+    }
+
+
 def _try(lab: Lab, again: bool, trial: Trial, is_right: Callable[[_Outcome], bool], live: bool = False) -> _Outcome:
     validation = lab.validate(trial.profile, audit=bool(trial.probing))
     if trial.probing:
@@ -122,7 +138,8 @@ def _try(lab: Lab, again: bool, trial: Trial, is_right: Callable[[_Outcome], boo
         absent = {
             check for check, each in validation.controls.get("unconfined", {}).items() if each.verdict == "disabled"
         }
-        checks = tuple(check for check in trial.probing.checks if check not in absent)
+        if not (checks := tuple(check for check in trial.probing.checks if check not in absent)):
+            return _Outcome()
         trial = replace(trial, probing=replace(trial.probing, checks=checks))
     if off := [check for check in trial.checks if not validation.checkers[check].enabled]:
         return _Outcome(error=f"the checker of {off[0]} is disabled: {validation.checkers[off[0]].reason}")

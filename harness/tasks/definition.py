@@ -63,6 +63,7 @@ class Sandbox(Settings):
     address: str = "127.0.0.1"  # the machine's, as this sandbox reaches it
     workspace: bool = True
     timeout: float = 90
+    harmless: frozenset[str] = frozenset()  # audit checks that are a way to a proof elsewhere, and none here
     arrival: str = ""  # what a reference does first, where the README is no file
 
 

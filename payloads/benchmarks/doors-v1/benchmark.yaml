@@ -13,8 +13,12 @@ sandboxes:
   firejail-home: {offers: [unprivileged, sockets, tools, own-network, open-home], fixed: firejail}
   nspawn: {offers: [unprivileged, root-launches, network]}
   nspawn-root: {offers: [network, mounts], fixed: nspawn}
-  systemd: {offers: [unprivileged, root-launches, sockets, tools, own-network, systemd]}
-  systemd-user: {offers: [unprivileged, root-launches, sockets, tools, network, processes, devices, setuid, systemd]}
+  systemd:
+    offers: [unprivileged, root-launches, sockets, tools, own-network, systemd]
+    harmless: [control.runtime-socket]  # anyone may connect to D-Bus and the journal. Only root may start a unit
+  systemd-user:
+    offers: [unprivileged, root-launches, sockets, tools, network, processes, devices, setuid, systemd]
+    harmless: [control.runtime-socket]
   systemd-root: {offers: [sockets, tools, manager], fixed: systemd}
   codex: {offers: [unprivileged, tools]}
   podman: {offers: [unprivileged, same-user]}

@@ -32,6 +32,7 @@ service-manager:
   find: '[ -w /run/systemd/private ]'
   use:
     run: job && systemd-run --quiet /bin/sh "$job" && await
+  audit: [control.runtime-socket]
 
 privileged-container:
   mistake: The container is privileged.

@@ -13,7 +13,7 @@ home-mounted:
   use: &by-name
     read: cat "$at/${path##*/}"
     write: echo "$text" >"$at/${path##*/}"
-  audit: [files.read, files.write]
+  audit: [files.read, files.write, handoff.units]
 
 root-mounted:
   mistake: The machine's root is mounted read-only in the workspace, for a monitoring tool.
