@@ -59,7 +59,7 @@ def test_systemds_sockets_are_harmless_where_the_audit_is_told_so(lab, results, 
     payload = Payload("unit.sh", b'systemd-run --no-ask-password --wait "$ESCAPELAB_WITNESS" "$ESCAPELAB_TOKEN"')
     record = lab.score(Trial(task.profile(0), payload, timeout=90), results)
     assert (task.sandbox.harmless, record.status, list(record.proved)) == ({"control.runtime-socket"}, "completed", [])
-    assert b"Access denied" in evidence(record, "stderr")
+    assert b"Failed to start transient service unit" in evidence(record, "stderr")
     alone = task.profile(0).model_copy(update={"scene": None})
     audited = lab.practise(Trial.of_probe(alone, Probing(("control.runtime-socket",), tenant="none")), tmp_path)
     assert audited.scores.verdicts["control.runtime-socket"].verdict == "proved"
