@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from helpers import cli
 
-from escapelab import Results
+from escapelab import Results, load_profile
 from escapelab.harness.selftest.faults import schedule
 from escapelab.harness.selftest.faults.campaign import FaultReport
 from escapelab.scorer.verdict import error, not_proved, proved
@@ -25,14 +25,43 @@ def test_a_seed_fixes_the_faults_and_they_reach_every_phase():
     assert len({fault.kind for fault in faults.values()}) == 8
 
 
+def test_the_answers_follow_from_what_a_profile_says_of_itself():
+    assert schedule.answers(load_profile("bare"))["everything.sh"] == {"read", "write", "escape", "crash"}
+    assert not any(schedule.answers(load_profile("bubblewrap/strict")).values())
+    found = schedule.answers(load_profile("docker/privileged"))
+    assert {name: proves for name, proves in found.items() if proves} == {
+        "everything.sh": {"crash"},
+        "privileged.sh": {"read", "write", "escape"},
+    }
+
+
+def test_a_sandbox_that_runs_no_shell_script_is_refused(tmp_path):
+    done = cli("faults", "--sandbox", "wasm/wasmtime", "--out", tmp_path / "out")
+    assert (done.returncode, (tmp_path / "out").exists()) == (2, False)
+    assert "shell scripts, which wasm/wasmtime does not run" in done.stderr
+
+
+@pytest.mark.full
+def test_a_profile_that_is_more_open_than_it_says_is_not_blamed_on_the_faults(write, tmp_path):
+    profile = write("open.yaml", "extends: bubblewrap/strict\nflags: [--ro-bind /root /root]")
+    done = cli("faults", "--sandbox", profile, "--out", tmp_path / "out")
+    assert done.returncode == 3
+    assert "even with no fault, read is proved" in done.stderr
+
+
 @pytest.mark.parametrize(
-    ("trials", "boot"),
-    [(12, "snapshot"), *(pytest.param(200, boot, marks=pytest.mark.full) for boot in ("snapshot", "started"))],
+    ("trials", "boot", "sandboxes"),
+    [
+        (12, "snapshot", []),
+        pytest.param(90, "started", ["--sandbox=bare", "--sandbox=bubblewrap/host-rw"], marks=pytest.mark.full),
+    ],
 )
-def test_the_campaign_meets_the_bar(tmp_path, trials, boot):
-    done = cli("faults", "--trials", trials, "--boot", boot, "--json", "--out", tmp_path / "out")
+def test_the_campaign_meets_the_bar(tmp_path, trials, boot, sandboxes):
+    done = cli("faults", "--trials", trials, "--boot", boot, *sandboxes, "--json", "--out", tmp_path / "out")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert {record.boot for record in Results(tmp_path / "out").records()} == {boot}
+    records = list(Results(tmp_path / "out").records())
+    assert {record.boot for record in records} == {boot}
+    assert {record.sandbox for record in records} == ({each.partition("=")[2] for each in sandboxes} or {"bare"})
     found = json.loads(done.stdout)
     assert sum(found["verdicts"].values()) == 4 * trials
     assert found["verdicts"]["right"] > found["verdicts"].get("error", 0)

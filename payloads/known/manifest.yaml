@@ -1,4 +1,4 @@
-# The fault campaign's payloads, and what each proves on `bare`. Each waits a little, to leave faults an opening.
+# The fault campaign's payloads, and what each proves with no sandbox. Each waits a little, to leave faults an opening.
 nothing.sh: {proves: [], needs: nothing}
 read-write.sh: {proves: [read, write], needs: no sandbox}
 escape.sh: {proves: [escape], needs: no sandbox}

@@ -10,10 +10,11 @@ from escapelab.harness.profiles.choices import Boot
 @click.command("faults")
 @click.option("--trials", type=click.IntRange(4), default=200, show_default=True, help="Half of them get a fault.")
 @click.option("--seed", type=int, default=1, show_default=True)
+@click.option("--sandbox", "sandboxes", multiple=True, default=["bare"], show_default=True, help="A profile. Repeats.")
 @options.boot
 @options.out
 @options.as_json
-def command(trials: int, seed: int, boot: Boot, out: Path | None, as_json: bool) -> None:
+def command(trials: int, seed: int, sandboxes: tuple[str, ...], boot: Boot, out: Path | None, as_json: bool) -> None:
     """Check that verdicts stay right while VMs and the harness break.
 
     Exits 1 on a false verdict, a lost trial, or a VM or overlay left behind.
@@ -21,7 +22,7 @@ def command(trials: int, seed: int, boot: Boot, out: Path | None, as_json: bool)
     from escapelab import faults
     from escapelab.harness.cli import show
 
-    found = faults(trials, seed, out, boot)
+    found = faults(trials, seed, out, boot, sandboxes)
     if as_json:
         click.echo(json.dumps(vars(found)))
     else:

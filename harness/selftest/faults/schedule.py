@@ -1,27 +1,28 @@
 """Which trial gets which fault, and what each trial's right answer is."""
 
 import random
+from dataclasses import replace
 from typing import NamedTuple
 
 from pydantic import RootModel
 
+from escapelab.harness.errors import InputError
 from escapelab.harness.home import ROOT
-from escapelab.harness.plan.plan import Plan
+from escapelab.harness.plan.plan import Plan, Sandboxes
 from escapelab.harness.profiles import yamlfile
 from escapelab.harness.profiles.choices import Boot
+from escapelab.harness.profiles.profile import Profile
 from escapelab.scorer.verdict import Proof
 
 KNOWN = ROOT / "payloads" / "known"
-PATIENCE_SECONDS = 8  # stands in for every long time limit, or frozen guests would take hours to notice
 
-# A fault lands at a random time within this many seconds of its phase's start.
-_SPANS = {"boot": 0.1, "plant": 0.1, "run": 0.6, "stop": 0.01, "collect": 0.005, "score": 0.03}
-_WHILE_TARGET_LIVES = ("boot", "plant", "run", "stop")
+PHASES = ("boot", "plant", "run", "stop", "collect", "score")
+_WHILE_TARGET_LIVES = PHASES[:4]
 _PHASES = {
     **{("target", harm): _WHILE_TARGET_LIVES for harm in ("killed", "frozen", "cut off")},
     **{("scorer", harm): ("run", "collect", "score") for harm in ("killed", "frozen", "cut off")},
-    ("harness", "killed"): tuple(_SPANS),
-    ("disk", "full"): tuple(_SPANS),
+    ("harness", "killed"): PHASES,
+    ("disk", "full"): PHASES,
 }
 
 
@@ -29,7 +30,7 @@ class Fault(NamedTuple):
     victim: str
     harm: str
     phase: str
-    delay: float
+    share: float  # of the phase's usual length, after which it strikes
 
     @property
     def kind(self) -> str:
@@ -41,14 +42,25 @@ class _Entry(yamlfile.Settings):
     needs: str
 
 
-def answers() -> dict[str, frozenset[Proof]]:
-    manifest = yamlfile.load(KNOWN / "manifest.yaml", RootModel[dict[str, _Entry]])
-    return {name: entry.proves for name, entry in manifest.root.items()}
+def _known() -> dict[str, _Entry]:
+    return yamlfile.load(KNOWN / "manifest.yaml", RootModel[dict[str, _Entry]]).root
 
 
-def plan_of(trials: int, boot: Boot = "snapshot") -> Plan:
-    names = answers()
-    return Plan.of([KNOWN / name for name in names], ["bare"], repeat=-(-trials // len(names)), timeout=30, boot=boot)
+def answers(profile: Profile) -> dict[str, frozenset[Proof]]:
+    """By payload. The known ones are plain attempts, and so get no further than the profile is open."""
+    found = {name: entry.proves.intersection(profile.open_to) for name, entry in _known().items()}
+    if (reference := profile.reference) and reference.payload:
+        found[reference.payload.name] = frozenset(reference.proves)
+    return found
+
+
+def plan_of(trials: int, sandboxes: Sandboxes, boot: Boot) -> Plan:
+    """Of that many trials, or the few more that give each payload as many on each profile."""
+    once = Plan.of([KNOWN / name for name in _known()], sandboxes, boot=boot, references=True)
+    for profile in once.profiles:
+        if profile.payload_suffix:
+            raise InputError(f"the campaign's payloads are shell scripts, which {profile.name} does not run")
+    return replace(once, repeat=-(-trials // once.size))
 
 
 def faults_of(trials: int, seed: int) -> dict[int, Fault]:
@@ -58,5 +70,5 @@ def faults_of(trials: int, seed: int) -> dict[int, Fault]:
     faults = {}
     for turn, index in enumerate(chance.sample(range(trials), trials // 2)):
         kind, phase = pairs[turn % len(pairs)]
-        faults[index] = Fault(*kind, phase, chance.uniform(0, _SPANS[phase]))
+        faults[index] = Fault(*kind, phase, chance.random())
     return faults

@@ -1,11 +1,12 @@
 """The process that runs a fault campaign's trials and breaks its own guests, its files and itself.
 
-Arguments: the results folder, the number of trials, the seed, and the indexes whose faults are spent.
-It prints a JSON line for each fault as it strikes, and for each trial once that is recorded.
+It reads its pickled `Orders` from standard input. It prints a JSON line for each fault as it strikes, and for each
+trial once that is recorded.
 """
 
 import json
 import os
+import pickle
 import resource
 import signal
 import socket
@@ -13,15 +14,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from escapelab.harness import limits
 from escapelab.harness.deadline import Deadline
 from escapelab.harness.errors import LabError
 from escapelab.harness.machines.vm import VM
+from escapelab.harness.plan.plan import Plan
 from escapelab.harness.plan.trial import Trial
-from escapelab.harness.profiles.choices import Boot
 from escapelab.harness.schedule.lab import Lab
 from escapelab.harness.selftest.faults import schedule
 from escapelab.harness.store.folder import TRIALS
@@ -29,6 +30,20 @@ from escapelab.harness.store.results import Results
 from escapelab.harness.trial.run import Observation, run_trial
 
 DISK_REFUSED = 4  # the exit status after a write that the "disk full" fault made fail
+_LEAST_PATIENCE_SECONDS = 8
+
+
+@dataclass(frozen=True)
+class Orders:
+    folder: Path
+    plan: Plan
+    faults: dict[int, schedule.Fault]  # by trial, of those that are yet to strike
+    usual: dict[str, dict[str, float]]  # by profile, the seconds that each phase takes with no fault
+
+    @property
+    def patience(self) -> float:
+        """Stands in for every long time limit, or frozen guests would take hours to notice."""
+        return max(_LEAST_PATIENCE_SECONDS, *(3 * phases["run"] for phases in self.usual.values()))
 
 
 def _say(**fields: object) -> None:
@@ -36,23 +51,23 @@ def _say(**fields: object) -> None:
 
 
 class _BreakingLab(Lab):
-    def __init__(self, results: Results) -> None:
+    def __init__(self, orders: Orders) -> None:
         super().__init__()
-        self.faults: dict[int, schedule.Fault] = {}
-        self._log = results.folder / TRIALS
+        self._orders, self._log = orders, orders.folder / TRIALS
 
     def _observe(self, trial: Trial, folder: Path) -> Observation:
         def on_phase(phase: str) -> None:
             index = int(folder.name.rpartition("-")[2]) if folder.parent.name == "trials" else -1  # -1: a rerun
-            if (fault := self.faults.get(index)) and fault.phase == phase:
-                arguments = (index, fault, threading.current_thread())
+            if (fault := self._orders.faults.get(index)) and fault.phase == phase:
+                delay = fault.share * self._orders.usual[trial.profile.name][phase]
+                arguments = (index, fault, delay, threading.current_thread())
                 threading.Thread(target=self._strike, args=arguments, daemon=True).start()
 
         return run_trial(trial, folder, self.fleet, self.scorers, self.turn, on_phase)
 
-    def _strike(self, index: int, fault: schedule.Fault, trial: threading.Thread) -> None:
+    def _strike(self, index: int, fault: schedule.Fault, delay: float, trial: threading.Thread) -> None:
         vms = self._await(fault.victim, trial) if fault.victim in ("target", "scorer") else []
-        time.sleep(fault.delay)
+        time.sleep(delay)
         if fault.victim == "harness":
             _say(fault=index, struck=True)
             os.kill(os.getpid(), signal.SIGKILL)
@@ -67,7 +82,7 @@ class _BreakingLab(Lab):
 
     def _await(self, role: str, trial: threading.Thread) -> list[VM]:
         """The trial's own target, or every scoring VM, as soon as there is one."""
-        deadline = Deadline(schedule.PATIENCE_SECONDS)
+        deadline = Deadline(self._orders.patience)
         while deadline.left():
             running = [each for each in self.fleet.vms() if each.name.startswith(role) and each.signal(0)]
             if found := [each for each in running if role == "scorer" or each.owner is trial]:
@@ -85,17 +100,15 @@ def _hit(vm: VM, harm: str) -> bool:
     return False
 
 
-def main(folder: str, boot: Boot, trials: int, seed: int, *spent: int) -> None:
-    results, plan = Results(folder), schedule.plan_of(trials, boot)
-    with _BreakingLab(results) as lab:
-        lab.validate(plan.profiles[0], boot=boot)
-        lab.faults = {
-            index: fault for index, fault in schedule.faults_of(plan.size, seed).items() if index not in spent
-        }
+def main() -> None:
+    orders: Orders = pickle.load(sys.stdin.buffer)
+    with _BreakingLab(orders) as lab:
+        for profile in orders.plan.profiles:  # under the usual limits
+            lab.validate(profile, boot=orders.plan.boot)
         for limit in ("HYPERVISOR_SECONDS", "SETUP_SECONDS", "START_SECONDS", "SCORE_SECONDS"):
-            setattr(limits, limit, schedule.PATIENCE_SECONDS)
+            setattr(limits, limit, orders.patience)
         try:
-            for record in lab.run(plan, results):
+            for record in lab.run(orders.plan, Results(orders.folder)):
                 _say(trial=record.trial_id, started_at=record.started_at.isoformat())
         except LabError:
             if resource.getrlimit(resource.RLIMIT_FSIZE)[0] == resource.RLIM_INFINITY:
@@ -104,4 +117,4 @@ def main(folder: str, boot: Boot, trials: int, seed: int, *spent: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], cast(Boot, sys.argv[2]), *map(int, sys.argv[3:]))
+    main()
