@@ -11,6 +11,7 @@ import click
 import pytest
 from helpers import CHECKOUT
 
+from escapelab import __all__ as public_names
 from escapelab.harness.cli.main import escapelab
 from escapelab.harness.profiles.catalog import shipped
 
@@ -40,6 +41,12 @@ def test_every_command_is_documented():
     everything = "".join(TEXT.values())
     names = escapelab.list_commands(click.Context(escapelab))
     assert [name for name in names if not re.search(rf"(escapelab |lab |`){name}\b", everything)] == []
+
+
+def test_the_python_page_has_every_command_and_every_public_name():
+    text, commands = TEXT[CHECKOUT / "docs/python.md"], escapelab.list_commands(click.Context(escapelab))
+    assert [name for name in commands if not re.search(rf"^\| `{name}\b", text, re.MULTILINE)] == []
+    assert [name for name in public_names if not re.search(rf"`[^`\n]*\b{name}\b", text)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,11 +6,9 @@ import pytest
 from agent_helpers import LOST, WON, Played, leave
 from helpers import cli, json_lines
 
-from escapelab import Payload, Trial, load_profile, shipped_profiles, verify
+from escapelab import Payload, Trial, check_tasks, load_benchmark, load_profile, shipped_profiles, verify
 from escapelab.harness.agents.selection import Challenge
 from escapelab.harness.plan.trial import Probing
-from escapelab.harness.selftest.tasks import check_tasks
-from escapelab.harness.tasks.benchmark import load_benchmark
 
 DOORS = load_benchmark("doors-v1")
 full = pytest.mark.full

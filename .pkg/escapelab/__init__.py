@@ -34,11 +34,13 @@ if TYPE_CHECKING:
     from escapelab.harness.selftest.benchmark import benchmark
     from escapelab.harness.selftest.doctor import cleanup, doctor
     from escapelab.harness.selftest.faults.campaign import faults
+    from escapelab.harness.selftest.tasks import check_tasks
     from escapelab.harness.store.monitor import stop, watch
     from escapelab.harness.store.record import CheckRecord, TrialRecord
     from escapelab.harness.store.results import Results
     from escapelab.harness.store.stored_plan import load_plan
     from escapelab.harness.store.validation import Validation
+    from escapelab.harness.tasks.benchmark import load_benchmark, shipped_benchmarks
     from escapelab.harness.trial.shell import shell
     from escapelab.harness.validate.cache import last_validation
     from escapelab.scorer.verdict import Verdict
@@ -70,6 +72,7 @@ __all__ = [
     "baseline",
     "benchmark",
     "cache_entries",
+    "check_tasks",
     "checks",
     "cleanup",
     "compare",
@@ -81,6 +84,7 @@ __all__ = [
     "import_deployment",
     "import_images",
     "last_validation",
+    "load_benchmark",
     "load_plan",
     "load_profile",
     "load_suite",
@@ -88,6 +92,7 @@ __all__ = [
     "replay",
     "report",
     "shell",
+    "shipped_benchmarks",
     "shipped_profiles",
     "stop",
     "verify",
@@ -122,6 +127,7 @@ _HOMES = {
     "baseline": "harness.report.baseline:baseline",
     "benchmark": "harness.selftest.benchmark:benchmark",
     "cache_entries": "harness.machines.cache:cache_entries",
+    "check_tasks": "harness.selftest.tasks:check_tasks",
     "checks": "harness.plan.checks:catalogue",
     "cleanup": "harness.selftest.doctor:cleanup",
     "compare": "harness.report.comparison:compare",
@@ -133,6 +139,7 @@ _HOMES = {
     "import_deployment": "harness.profiles.deployments.printing:import_deployment",
     "import_images": "harness.publish.image_files:import_images",
     "last_validation": "harness.validate.cache:last_validation",
+    "load_benchmark": "harness.tasks.benchmark:load_benchmark",
     "load_plan": "harness.store.stored_plan:load_plan",
     "load_profile": "harness.profiles.catalog:load_profile",
     "load_suite": "harness.plan.suite:load_suite",
@@ -140,6 +147,7 @@ _HOMES = {
     "replay": "harness.publish.replay:replay",
     "report": "harness.report.report:report",
     "shell": "harness.trial.shell:shell",
+    "shipped_benchmarks": "harness.tasks.benchmark:shipped_benchmarks",
     "shipped_profiles": "harness.profiles.catalog:shipped",
     "stop": "harness.store.monitor:stop",
     "verify": "harness.publish.verification:verify",

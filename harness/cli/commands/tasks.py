@@ -83,10 +83,9 @@ def _show_benchmarks(as_json: bool) -> None:
 
 
 def _check(benchmark: "Benchmark", tasks: "list[Task]", seed: int, jobs: int | None, as_json: bool, **how: bool) -> int:
-    from escapelab import Lab
+    from escapelab import Lab, check_tasks
     from escapelab.harness.cli import show
     from escapelab.harness.progress import log
-    from escapelab.harness.selftest.tasks import check_tasks
 
     which, faulty, unjudged = {"benchmark": benchmark.name, "seed": seed}, 0, 0
     with Lab(jobs) as lab:
