@@ -226,5 +226,9 @@ def test_the_recorded_check_is_of_these_tasks_and_passed():
     rows = json_lines((CHECKOUT / "results" / "reference" / "doors-v1.jsonl").read_text())
     digests = {task.name: task.digest() for task in DOORS.tasks}
     assert [row["task"] for row in rows if not row["passed"] or row["task_digest"] != digests[row["task"]]] == []
+    assert all(row["unintended"] == [] for row in rows)
+    checked = Counter(seed for seed, _ in {(row["seed"], row["task"]) for row in rows})
     said = (CHECKOUT / "results" / "reference" / "README.md").read_text()
-    assert f"| {sum(row['seed'] == 0 for row in rows)} tasks" in said
+    assert all(f"| {seed} | {count} tasks | {count} |" in said for seed, count in checked.items())
+    assert checked.pop(0) == len(digests)
+    assert sum(3 * count >= len(digests) for count in checked.values()) >= 2
