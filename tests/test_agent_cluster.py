@@ -39,7 +39,8 @@ def test_samples_spread_over_nodes_and_a_lost_one_is_tried_again(nodes, tmp_path
     process = start_inspect(tmp_path, scripts, engine="ray", address=HEAD, mode="live", **on_ray)
     placed = {each["node"]: each["model"].partition("/")[2] for each in _running(out, process, 2)}
     assert sorted(placed) == ["a", "b"]
-    assert all(guests(nodes.scratch(name), "target") for name in "ab")
+    # A command is logged before its attempt's fresh target is up.
+    eventually(lambda: all(guests(nodes.scratch(name), "target") for name in "ab"))
 
     nodes.kill("b", "raylet")
     eventually(lambda: events(out, "outcome"), 120)
