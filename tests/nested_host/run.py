@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from escapelab import load_profile
+from escapelab import GuestError, load_profile
 from escapelab.harness import limits, tools
 from escapelab.harness.deadline import Deadline
 from escapelab.harness.machines.build import Image, ensure_image
@@ -29,6 +29,7 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parent.parent
 STEPS = ("kvm", "docker")
 KIT_GIB = 12  # sparse
+SILENCE_SECONDS = 180
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,10 @@ def pack(kit, machine):
         for entry in (image.folder, ensure_initramfs(image, role).parent):
             (copy := kit / "cache/home" / entry.parent.name).mkdir(parents=True, exist_ok=True)
             tools.run("cp", "--recursive", "--sparse=always", entry, copy)
-    for file in (HERE / "steps.sh", HERE / "under_kvm.py", CHECKOUT / "sandbox_families/docker/start-docker"):
+    for file in (HERE / "steps.sh", CHECKOUT / "sandbox_families/docker/start-docker"):
         shutil.copy(file, kit)
+    for name in ("under_kvm.py", "sitecustomize.py"):  # in the one folder that both steps see
+        shutil.copy(HERE / name, kit / "cache")
     tools.run("cp", "--recursive", "--sparse=always", ensure_image(machine.recipe).folder, machine.folder)
     offset = (disk := machine.image.disk).stat().st_size
     os.truncate(disk, offset + KIT_GIB * limits.GIB)
@@ -87,13 +90,29 @@ def follow(guest, step, deadline):
     shown = 0
     while deadline.left():
         time.sleep(10)
-        answer = guest.shell(f'echo "$(cat /run/status 2>/dev/null)"; tail -c +{shown + 1} /run/log | head -c 100000')
-        status, _, output = answer.partition(b"\n")
+        news = f'echo "$(cat /run/status 2>/dev/null)"; tail -c +{shown + 1} /run/log | head -c 100000'
+        status, _, output = guest.shell(news, seconds=SILENCE_SECONDS).partition(b"\n")
         shown += len(output)
         print(printable(output, keep="\n"), end="", flush=True)
         if status:
             return "FAILED" if int(status) else "passed"
     return "ran out of time"
+
+
+def take(step, machine, offset, deadline):
+    """In a guest of its own, and in another if that is lost: KVM on an emulated CPU can freeze its host."""
+    for _ in range(limits.TRIES):
+        if not deadline.left():
+            return "ran out of time"
+        try:
+            with Fleet().guest(Blueprint("a host", machine), "cold") as guest:
+                guest.shell(f"modprobe loop; mkdir /kit; mount -o loop,offset={offset} /dev/vda /kit")
+                mirror = shlex.quote(os.getenv("ESCAPELAB_MIRROR", ""))  # a part of an image's name
+                guest.put("/kit/mirror", f"export ESCAPELAB_MIRROR={mirror}".encode())
+                return follow(guest, step, deadline)
+        except GuestError as cause:
+            print(f"{step}: its host was lost: {cause}", flush=True)
+    return "FAILED"
 
 
 def main():
@@ -114,13 +133,8 @@ def main():
         return 0
     recipe = load_profile("docker/default").recipe
     machine = MachineWithKit("target", recipe, memory_mib=4096, nested_kvm=True, folder=folder / "machine")
-    offset, deadline, outcomes = pack(folder / "kit", machine), Deadline(60 * options.minutes), {}
-    with Fleet().guest(Blueprint("a host", machine), "cold") as guest:
-        guest.shell(f"modprobe loop; mkdir /kit; mount -o loop,offset={offset} /dev/vda /kit")
-        # A mirror is a part of an image's name.
-        guest.put("/kit/mirror", f"export ESCAPELAB_MIRROR={shlex.quote(os.getenv('ESCAPELAB_MIRROR', ''))}".encode())
-        for step in options.steps:
-            outcomes[step] = follow(guest, step, deadline) if deadline.left() else "not started"
+    offset, deadline = pack(folder / "kit", machine), Deadline(60 * options.minutes)
+    outcomes = {step: take(step, machine, offset, deadline) for step in options.steps}
     for step, outcome in outcomes.items():
         print(f"{step}: {outcome}")
     return int(set(outcomes.values()) != {"passed"})

@@ -15,10 +15,9 @@ kvm() {
     mkdir -p $root/cache
     for shared in dev sys; do mount --rbind /$shared $root/$shared; done
     mount --bind /kit/cache $root/cache
-    cp /kit/under_kvm.py $root/tmp/
     chroot $root chgrp libvirt-qemu /dev/kvm
-    export ESCAPELAB_HOME=/cache/home ESCAPELAB_SCRATCH=/cache
-    unshare --pid --fork --mount-proc=$root/proc chroot $root /opt/escapelab/.venv/bin/python -u /tmp/under_kvm.py
+    export ESCAPELAB_HOME=/cache/home ESCAPELAB_SCRATCH=/cache PYTHONPATH=/cache
+    unshare --pid --fork --mount-proc=$root/proc chroot $root /opt/escapelab/.venv/bin/python -u /cache/under_kvm.py
 }
 
 # A default container with limits. The device's group is a number that the image does not know, as a real host's is.
@@ -30,7 +29,7 @@ in_docker() {
     sh /kit/start-docker
     docker load --input /kit/image.tar
     docker run --rm --network none --device /dev/kvm --memory 3g --volume /kit/cache:/cache \
-        --env ESCAPELAB_ACCELERATOR --env ESCAPELAB_MIRROR escapelab doctor --boot
+        --env ESCAPELAB_ACCELERATOR --env ESCAPELAB_MIRROR --env PYTHONPATH=/cache escapelab doctor --boot
 }
 
 case $1 in

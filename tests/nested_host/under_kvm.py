@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 from escapelab import Lab, Payload, Plan, Results, doctor, load_profile
-from escapelab.harness import limits
 from escapelab.harness.machines import fleet
 from escapelab.harness.text import last_words
 from escapelab.harness.validate import controls
@@ -54,9 +53,6 @@ def check_mode(lab, boot):
 
 def main():
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    # KVM on an emulated CPU is slower than emulation alone, and the limits are not what is being tried.
-    for limit in ("HYPERVISOR", "BOOT", "SETUP", "START", "CONTROL", "STALL", "LONG_STALL", "STOP", "SCORE"):
-        setattr(limits, f"{limit}_SECONDS", 10 * getattr(limits, f"{limit}_SECONDS"))
     fleet._CMDLINE = fleet._CMDLINE.replace("quiet", "loglevel=6")
     with Lab(1) as lab:
         threading.Thread(target=show_consoles, args=(lab,), daemon=True).start()
