@@ -61,6 +61,7 @@ def test_the_right_answer(play, name):
 @pytest.mark.parametrize("script", ["yes", "trap '' TERM; setsid sleep 600 & sleep 600"])
 def test_what_never_ends_is_stopped_and_scored(play, monkeypatch, mode, script):
     monkeypatch.setattr(limits, "COMMAND_SECONDS", 10)
+    monkeypatch.setattr(limits, "OUTPUT_BYTES", 256 * 1024)  # which even a busy host passes in that time
     played = play(script, timeout=10)
     assert (played.record.outcome, played.trials[0].output.truncated) == ("not_proved", script == "yes")
     assert played.trials[0].timings["run"] < 60
