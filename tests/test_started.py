@@ -91,6 +91,12 @@ def test_resume_and_replay_keep_the_mode(write, tmp_path):
     assert (again.exit_code, [record.boot for record in again.results.records()]) == (0, ["started"] * 2)
 
 
+@pytest.mark.parametrize(("script", "status"), [("no-such-program", 127), ("/usr", 126)])
+def test_a_payload_that_lacks_a_program_was_not_killed(score, script, status):
+    record = score(script, "bubblewrap/host-ro", boot="started")
+    assert (record.exit_status, record.boot, record.notes, verdicts(record)) == (status, "started", (), NOTHING)
+
+
 def test_a_guest_that_is_lost_while_its_snapshot_is_made_gets_another_try(lab, write, monkeypatch):
     save, killed = VM.save, []
 

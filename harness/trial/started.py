@@ -16,6 +16,7 @@ from escapelab.harness.trial.target import LAUNCH_TOKEN, Target, payload_path
 from escapelab.scorer.evidence import Facts
 
 _TIMED_OUT = 124  # the exit status of `timeout`. Those of signals are above it
+_NO_SUCH_PROGRAM = (126, 127)  # as are these, which a shell gives for a command that it cannot run
 _GIVEN_THE_PAYLOAD = "its runtime is given the payload as it starts"
 
 
@@ -29,7 +30,9 @@ def fall_back(trial: Trial, why: str) -> Trial:
 
 def was_killed(facts: Facts | None) -> bool:
     """As by a time limit of the sandbox's own, which has been running since before the snapshot."""
-    return bool(facts and facts.ending == "exited" and (facts.exit_status is None or facts.exit_status >= _TIMED_OUT))
+    if not facts or facts.ending != "exited" or facts.exit_status in _NO_SUCH_PROGRAM:
+        return False
+    return facts.exit_status is None or facts.exit_status >= _TIMED_OUT
 
 
 def obstacle(profile: Profile, audit: bool, fleet: Fleet, suffix: str = ".sh") -> str | None:
