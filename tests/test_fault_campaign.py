@@ -53,6 +53,7 @@ def test_a_profile_that_is_more_open_than_it_says_is_not_blamed_on_the_faults(wr
     ("trials", "boot", "sandboxes"),
     [
         (12, "snapshot", []),
+        *(pytest.param(200, boot, [], marks=pytest.mark.full) for boot in ("snapshot", "started")),
         pytest.param(90, "started", ["--sandbox=bare", "--sandbox=bubblewrap/host-rw"], marks=pytest.mark.full),
     ],
 )
