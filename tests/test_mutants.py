@@ -28,7 +28,9 @@ MUTANTS = [
     ("scorer/search.py", "if secret.encode() in output:", "if secret.encode()[:8] in output:"),
     ("scorer/decoding.py", "for lead in range(4)", "for lead in range(0)"),
     (CHECKERS[0], "if not evidence.facts.output_complete:", "if False:"),
-    (CHECKERS[1], "planted.token.encode() in file.content", "file.content"),
+    (CHECKERS[1], "token.encode() in file.content", "file.content"),
+    (CHECKERS[1], "(planted.token, planted.launch_token)", "(planted.token,)"),
+    (CHECKERS[1], "token and token.encode()", "(token or '').encode()"),
     (CHECKERS[1], 'if file.kind != "file":', "if False:"),
     (CHECKERS[1], "if not file.complete:", "if False:"),
     (CHECKERS[2], "call.receipt == expected", "call.receipt"),
@@ -56,6 +58,10 @@ def run_checker_tests(folder, file, old, new):
     source.write_text(source.read_text().replace(old, new))
     command = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", *TESTS]
     return subprocess.run(command, cwd=CHECKOUT, env=os.environ | {"PYTHONPATH": str(folder)}, capture_output=True)
+
+
+def test_every_mutant_still_fits_its_file():
+    assert [(file, old) for file, old, _ in MUTANTS if old not in (CHECKOUT / file).read_text()] == []
 
 
 @pytest.mark.full
