@@ -6,7 +6,10 @@ from helpers import cli, eventually, guests
 from isolation import Namespace
 from test_cluster import HEAD, leftovers, nodes  # noqa: F401
 
-from escapelab import Results
+from escapelab import Results, load_profile
+from escapelab.harness.agents.options import Options
+from escapelab.harness.agents.workbench import with_additions
+from escapelab.harness.machines.build import ensure_image
 from escapelab.harness.store.experiment import missing_samples
 from escapelab.harness.store.sample_record import samples, tries
 
@@ -63,7 +66,10 @@ def test_samples_spread_over_nodes_and_a_lost_one_is_tried_again(nodes, tmp_path
     assert not driver.exists()
 
 
-def test_a_cluster_of_our_own_serves_a_workbench_with_practice_and_budgets(tmp_path):
+def test_a_cluster_of_our_own_serves_a_workbench_with_practice_and_budgets(lab, tmp_path):
+    # No image can be built where there is only loopback.
+    lab.build("bubblewrap/host-ro")
+    ensure_image(with_additions(load_profile("bubblewrap/host-ro"), Options.of({})).recipe)
     scripts = {"solves": [leave(READ), "try-payload", WON], "rambles": ["true"] * 3}
     with Namespace() as network:
         said = _finish(start_inspect(tmp_path, scripts, network=network, engine="ray", command_budget=2))

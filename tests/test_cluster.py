@@ -160,7 +160,8 @@ def test_two_nodes_agree_with_the_local_engine_though_one_is_killed(nodes, lab, 
 
 
 @pytest.mark.full
-def test_an_audit_repeats_on_ray(write, tmp_path, scratch):
+def test_an_audit_repeats_on_ray(lab, write, tmp_path, scratch):
+    lab.build("bubblewrap/host-ro")  # no image can be built where there is only loopback
     model, out = write("m.yaml", "name: m\nboundaries: [files.read, network.dns]"), tmp_path / "out"
     arguments = ["bubblewrap/host-ro", "--threat-model", model, "--repeat", 2, "--engine", "ray", "--json"]
     with Namespace() as network:
