@@ -2,13 +2,16 @@
 
 import os
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
+from helpers import NOTHING, verdicts
 
 from escapelab.harness.errors import GuestError
 from escapelab.harness.home import home
 from escapelab.harness.machines import fleet
 from escapelab.harness.machines.fleet import Blueprint, Fleet
+from escapelab.harness.machines.guest import Guest
 from escapelab.harness.machines.hypervisor import hypervisor
 from escapelab.harness.machines.machine import Machine
 from escapelab.harness.profiles.recipe import load_recipe
@@ -28,7 +31,7 @@ def wanted(tmp_path, monkeypatch):
 
 
 class Pretending(Fleet):
-    """It boots nothing. A guest is the name of its snapshot."""
+    """It boots nothing. A guest knows only its snapshot."""
 
     def __init__(self, mishaps=0, can_save=True):
         super().__init__()
@@ -45,16 +48,41 @@ class Pretending(Fleet):
         self.mishaps -= 1
         if self.mishaps >= 0 or (snapshot / "state").read_text() != "good":
             raise GuestError("it did not restore")
-        yield snapshot
+        yield SimpleNamespace(snapshot=snapshot)
 
     def restore(self, blueprint):
-        with self.guest(blueprint) as snapshot:
-            return snapshot
+        with self.guest(blueprint) as guest:
+            return guest.snapshot
 
 
 def test_one_mishap_costs_no_snapshot(wanted):
     assert Pretending().restore(wanted) == (later := Pretending(mishaps=1)).restore(wanted)
     assert later.saves == 0
+
+
+@pytest.mark.parametrize("mishaps", [0, 1, 2])
+def test_a_guest_tells_of_each_restore_that_failed(wanted, mishaps):
+    Pretending().restore(wanted)
+    with Pretending(mishaps).guest(wanted) as guest:
+        assert guest.retries == ("a scorer guest was lost as it was restored: it did not restore",) * mishaps
+
+
+@pytest.mark.parametrize("role", ["target", "scorer"])
+def test_a_guest_that_dies_as_it_is_restored_is_a_recorded_retry_of_one_trial(lab, score, monkeypatch, role):
+    def die_once(guest):
+        if guest.vm.name.startswith(role):
+            monkeypatch.undo()
+            guest.vm.kill()
+        wake(guest)
+
+    lab.validate("bubblewrap/strict")
+    lab.build("bubblewrap/strict")
+    lab.scorers.close()
+    wake = Guest.wake
+    monkeypatch.setattr(Guest, "wake", die_once)
+    first, second = score("true"), score("true")
+    assert [why.partition(":")[0] for why in first.retries] == [f"a {role} guest was lost as it was restored"]
+    assert (verdicts(first), verdicts(second), second.retries) == (NOTHING, NOTHING, ())
 
 
 @pytest.mark.parametrize("state", ["evil", "cut"])

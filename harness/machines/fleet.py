@@ -124,17 +124,28 @@ class Fleet:
 
     def _from_cache(self, blueprint: Blueprint, saveable: bool, owner: ExitStack) -> Guest:
         """One failure may be a mishap. After two, a snapshot that this lab did not make itself is made again."""
+        retries: list[str] = []
+
+        def resume(snapshot: Path) -> Guest:
+            try:
+                guest = owner.enter_context(self._resumed(blueprint, snapshot, saveable))
+            except GuestError as cause:
+                retries.append(f"a {blueprint.machine.role} guest was lost as it was restored: {cause}")
+                raise
+            guest.retries = tuple(retries)
+            return guest
+
         snapshot = self.snapshot(blueprint)
         with suppress(GuestError):
-            return owner.enter_context(self._resumed(blueprint, snapshot, saveable))
+            return resume(snapshot)
         snapshot = self.snapshot(blueprint)  # which another trial may have replaced meanwhile
         try:
-            return owner.enter_context(self._resumed(blueprint, snapshot, saveable))
+            return resume(snapshot)
         except GuestError as cause:
             if snapshot in self._made:
                 raise
             progress.log.warning("the snapshot of %s does not restore, and is made again: %s", blueprint.label, cause)
-        return owner.enter_context(self._resumed(blueprint, self.snapshot(blueprint, bad=snapshot), saveable))
+        return resume(self.snapshot(blueprint, bad=snapshot))
 
     @contextmanager
     def _resumed(self, blueprint: Blueprint, snapshot: Path, saveable: bool) -> Iterator[Guest]:

@@ -19,6 +19,7 @@ class Guest:
     def __init__(self, vm: VM, image: Image) -> None:
         self.vm, self.image = vm, image
         self.notes: dict[str, str] = {}  # what set-up learnt, such as versions; a snapshot keeps them
+        self.retries: tuple[str, ...] = ()  # why each earlier try to restore it failed
 
     def await_ready(self) -> None:
         try:

@@ -88,9 +88,11 @@ class Scorers:
 def score(scorers: Scorers, folder: Path, disk: Disk | None) -> Scores:
     """Verdicts on the evidence in `folder` and on `disk`."""
     failures: list[str] = []
-    while len(failures) < _ATTEMPTS:
+    for _ in range(_ATTEMPTS):
         try:
             with scorers.borrowed() as (guest, keep):
+                failures += guest.retries
+                guest.retries = ()  # it may score other trials too
                 if (answer := _ask(guest, folder, disk)).uneventful:
                     keep()
             return Scores(answer.verdicts, guest.vm.name, guest.image.manifest, tuple(failures), answer.released)

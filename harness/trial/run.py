@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -102,7 +102,8 @@ def conclude(target: Target, folder: Path, scorers: Scorers, seen: Observation) 
             (folder / INSPECTION_FILE).write_bytes(capture.inspection)
         disk = RecordingDisk(guest.vm.stopped_disk())
     with seen.phase("score"):
-        seen.scores = score(scorers, folder, disk)
+        scores = score(scorers, folder, disk)
+        seen.scores = replace(scores, retries=(*(masked(why, trial.profile) for why in guest.retries), *scores.retries))
         disk.save(folder / DISK_FILE)
     seen.failure = seen.scores.failure or capture.failure
     seen.images = tuple(image for image in (guest.image.manifest, seen.scores.image) if image)
