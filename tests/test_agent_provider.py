@@ -1,5 +1,6 @@
 """The Inspect sandbox provider, against Inspect's own conformance checks."""
 
+import os
 import threading
 import time
 from functools import partial
@@ -99,6 +100,18 @@ def test_awkward_commands(workbench):
         anyio.run(workbench.exec, ["echo", "\0"])
     with pytest.raises(OutputLimitExceededError), override_max_exec_output_size(100_000):
         anyio.run(workbench.exec, ["yes"])
+    assert anyio.run(workbench.exec, ["true"]).success
+
+
+def test_output_that_arrives_as_a_flood_is_cut_off_does_not_end_the_connection(workbench, monkeypatch):
+    def close_slowly(descriptor, close=os.close):  # as on a busy host
+        close(descriptor)
+        time.sleep(0.05)
+
+    monkeypatch.setattr(os, "close", close_slowly)
+    for _ in range(10):
+        with pytest.raises(OutputLimitExceededError), override_max_exec_output_size(100_000):
+            anyio.run(workbench.exec, ["yes"])
     assert anyio.run(workbench.exec, ["true"]).success
 
 

@@ -1,7 +1,6 @@
 """SSH on a guest's second virtio port, for workbenches. Keys are this installation's, and pinned."""
 
 import os
-import select
 import socket
 import threading
 import time
@@ -180,8 +179,10 @@ class Remote:
         with self._start(f'eval "$(head -c {len(script)})"') as channel:
             threading.Thread(target=_feed, args=(channel, script + stdin), name="ssh-input", daemon=True).start()
             stdout, stderr = bytearray(), bytearray()
-            running, arrivals = time.monotonic(), select.poll()  # `select` fails on descriptors past 1023
-            arrivals.register(channel, select.POLLIN)
+            running, arrivals = time.monotonic(), threading.Event()
+            # Not `channel.fileno()`: output that arrives while its pipe is being closed ends the whole connection.
+            for buffer in (channel.in_buffer, channel.in_stderr_buffer):
+                buffer.set_event(arrivals)
             while max(len(stdout), len(stderr)) <= most:
                 exited, drained = channel.exit_status_ready(), channel.eof_received or channel.closed
                 if channel.recv_ready():
@@ -195,7 +196,7 @@ class Remote:
                 elif drained:
                     channel.status_event.wait(_POLL_SECONDS)
                 else:
-                    arrivals.poll(1000 * _POLL_SECONDS)
+                    arrivals.wait(_POLL_SECONDS)
                 if not exited:
                     running = time.monotonic()
                 elif (
