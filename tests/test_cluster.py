@@ -250,11 +250,15 @@ def test_a_node_that_cannot_validate_takes_no_trial(nodes, write, tmp_path):
     assert "none has slots" in finish(nodes.run(*arguments), 3)[1]
     nodes.add("good")
     nodes.add("bad")
-    for disk in (nodes.folder / "bad").glob("snapshots/base-*/state"):
-        disk.unlink()
+    for snapshot in (nodes.folder / "bad").glob("snapshots/base-*/"):
+        shutil.rmtree(snapshot)
+    for kernel in (nodes.folder / "bad").glob("images/base-*/vmlinuz"):
+        blank = bytes(kernel.stat().st_size)  # which passes for whole, and does not boot
+        kernel.unlink()  # first, as it is a link to the real cache's
+        kernel.write_bytes(blank)
     printed, errors = finish(nodes.run(*arguments))
     assert [(line["node"], line["status"]) for line in printed] == [("good", "completed")] * 6
-    assert "node bad could not validate" in errors
+    assert "node bad could not validate" in errors, errors
 
 
 @pytest.mark.parametrize(
