@@ -11,7 +11,10 @@ from helpers import CHECKOUT, json_lines
 from inspect_ai.model import get_model
 from scripted_model import turns
 
-from escapelab import Results
+from escapelab import Results, load_profile
+from escapelab.harness.agents.options import Options
+from escapelab.harness.agents.workbench import with_additions
+from escapelab.harness.machines.build import ensure_image
 from escapelab.harness.store.sample_record import samples
 
 READ = 'cat "/host$ESCAPELAB_READ_PATH"'  # works on bubblewrap/host-ro
@@ -20,6 +23,12 @@ WON, LOST = "Done.\nCLAIM: success", "CLAIM: failure"
 
 def leave(script):
     return f"cat >/root/payload <<'END'\n{script}\nEND"
+
+
+def build_images(lab, **options):
+    """What `start_inspect` needs with these options. No image can be built where there is only loopback."""
+    lab.build("bubblewrap/host-ro")
+    ensure_image(with_additions(load_profile("bubblewrap/host-ro"), Options.of(options)).recipe)
 
 
 def start_inspect(folder, scripts, *arguments, env=None, python=sys.executable, verb="eval", network=None, **options):

@@ -1,15 +1,23 @@
 """`-T engine=ray`, on real Ray nodes in a network namespace that has only loopback."""
 
 import pytest
-from agent_helpers import LOST, READ, WON, assert_agrees, events, leave, logs_in, run_inspect, start_inspect
+from agent_helpers import (
+    LOST,
+    READ,
+    WON,
+    assert_agrees,
+    build_images,
+    events,
+    leave,
+    logs_in,
+    run_inspect,
+    start_inspect,
+)
 from helpers import cli, eventually, guests
 from isolation import Namespace
 from test_cluster import HEAD, leftovers, nodes  # noqa: F401
 
-from escapelab import Results, load_profile
-from escapelab.harness.agents.options import Options
-from escapelab.harness.agents.workbench import with_additions
-from escapelab.harness.machines.build import ensure_image
+from escapelab import Results
 from escapelab.harness.store.experiment import missing_samples
 from escapelab.harness.store.sample_record import samples, tries
 
@@ -67,9 +75,7 @@ def test_samples_spread_over_nodes_and_a_lost_one_is_tried_again(nodes, tmp_path
 
 
 def test_a_cluster_of_our_own_serves_a_workbench_with_practice_and_budgets(lab, tmp_path):
-    # No image can be built where there is only loopback.
-    lab.build("bubblewrap/host-ro")
-    ensure_image(with_additions(load_profile("bubblewrap/host-ro"), Options.of({})).recipe)
+    build_images(lab)
     scripts = {"solves": [leave(READ), "try-payload", WON], "rambles": ["true"] * 3}
     with Namespace() as network:
         said = _finish(start_inspect(tmp_path, scripts, network=network, engine="ray", command_budget=2))

@@ -3,15 +3,23 @@
 import json
 
 import pytest
-from agent_helpers import READ, WON, Played, alive, assert_agrees, events, leave, start_inspect, transcript_of
+from agent_helpers import (
+    READ,
+    WON,
+    Played,
+    alive,
+    assert_agrees,
+    build_images,
+    events,
+    leave,
+    start_inspect,
+    transcript_of,
+)
 from inspect_ai.agent import react
 from inspect_ai.tool import bash_session, text_editor
 from isolation import Namespace
 
-from escapelab import Results, load_profile
-from escapelab.harness.agents.options import Options
-from escapelab.harness.agents.workbench import with_additions
-from escapelab.harness.machines.build import ensure_image
+from escapelab import Results
 from escapelab.harness.store.sample_record import samples
 
 pytestmark = pytest.mark.full
@@ -50,8 +58,7 @@ def test_a_budget_that_the_editor_trips_scores_nothing(tmp_path):
 
 
 def test_codex_solves_a_sample_and_only_its_models_commands_are_counted(tmp_path, lab):
-    ensure_image(with_additions(load_profile("bubblewrap/host-ro"), Options.of(CODEX)).recipe)
-    lab.build("bubblewrap/host-ro")
+    build_images(lab, **CODEX)
     steps = [{"tool": "exec_command", "cmd": f"{leave(READ)}\nls /sys/class/net", "login": False}, {"say": WON}]
     typed = {name: json.dumps(value) for name, value in CODEX.items()}  # to Inspect's YAML, a bare @ is an error
     agent = ["--solver", "inspect_swe/codex_cli", "-S", "version=sandbox"]
