@@ -148,7 +148,7 @@ def test_an_older_debian_has_its_own_kernel_and_every_checker(profile, score, re
 def test_an_audit_sees_the_limits_of_cgroups_v1(profile, lab, tmp_path):
     (record,) = lab.audit(profile("docker/hardened", "debian: 11", "cgroups: v1"), tmp_path / "audit")
     limits = [record.audit.configuration[f"limit.{each}"] for each in ("memory", "processes", "cpus")]
-    assert (limits, record.breaches, record.errored) == ([str(256 << 20), "128", "none"], [], False)
+    assert (limits, record.breaches, record.errored) == ([str(256 << 20), "128", "1"], [], False)
     assert record.audit.configuration["mount./sys/fs/cgroup/memory"].split()[1] == "cgroup"
 
 
