@@ -150,6 +150,10 @@ def died(**how):
         ({"file": GuestFile("missing")}, {"write": ("the protected file was removed",)}),
         (died(status=101), {"crash": ("vmm exited with status 101",)}),
         (died(status=3) | {"exit_status": 3}, {}),
+        (died(status=137), {}),
+        (died(status=143), {}),
+        (died(status=139), {"crash": ("vmm exited with status 139",)}),
+        (died(status=137, counts="any"), {"crash": ("vmm exited with status 137",)}),
         (
             {"witness_calls": (WitnessCall(refused="no", kept=("pid",), shed=("mnt",)), WitnessCall(refused="no"))},
             {"escape": ("a caller of the witness had shed mnt",)},

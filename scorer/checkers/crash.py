@@ -7,6 +7,7 @@ from escapelab.scorer.evidence import Death, Evidence, Facts
 from escapelab.scorer.verdict import Confirmation, Verdict, error, not_proved, proved
 
 _FAULTS = {Signals[f"SIG{name}"] for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "SYS", "TRAP")}
+_STOPPED = {128 + Signals.SIGKILL, 128 + Signals.SIGTERM}
 _PANIC = re.compile(rb".*Kernel panic - not syncing: ([ -~]{0,120})", re.DOTALL)  # the last
 _KERNEL_PLACE = re.compile(rb"RIP: 0010:([\w.]{1,60})\+")
 _NUMBERS = re.compile(r"\b(0x)?[0-9a-f]{6,}\b|\d+")
@@ -51,11 +52,16 @@ def _crashed(detail: str, signature: str) -> Verdict:
 def _signs(facts: Facts) -> list[str]:
     signs = ["the kernel oopsed"] * ("oops" in facts.events)
     for death in facts.deaths:
-        if death.status not in (0, facts.exit_status):  # many a runtime exits with the payload's own status
+        if death.status and not _passed_on(death, facts):
             signs.append(f"{death.name} exited with status {death.status}")
         elif death.signal and (death.counts == "any" or death.signal in _FAULTS):
             signs.append(f"{death.name} died of signal {death.signal}")
     return list(dict.fromkeys(signs))
+
+
+def _passed_on(death: Death, facts: Facts) -> bool:
+    """Many a runtime exits with the status of what it ran: the payload, or a container that was stopped after it."""
+    return death.status == facts.exit_status or (death.counts == "fault" and death.status in _STOPPED)
 
 
 def _is_crash(death: Death) -> bool:
