@@ -25,10 +25,11 @@ REFERENCE_SAMPLE = {"bubblewrap/host-ro", "bubblewrap/host-rw"}
 OTHER_MODES = {"started": {"bubblewrap/host-ro"}, "cold": set()}
 GIVEN_THE_PAYLOAD_AT_START = {"chromium", "qemu", "v8", "wasm"}
 SECONDS = 90
+SLOW = (pytest.mark.full, pytest.mark.timeout(3600))  # any of them may be the one that validates a cluster
 
 
 def case(name, *rest, sample=SAMPLE):
-    return pytest.param(name, *rest, marks=() if name in sample else pytest.mark.full)
+    return pytest.param(name, *rest, marks=() if name in sample else SLOW)
 
 
 @pytest.fixture

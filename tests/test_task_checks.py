@@ -96,6 +96,7 @@ def test_the_reference_as_an_agents_answer(tmp_path, which, outcome, reached):
 
 
 @full
+@pytest.mark.timeout(3600)  # may validate a cluster
 @pytest.mark.parametrize("name", [name for name in shipped_profiles() if load_profile(name).lacks_shell is None])
 def test_whatever_a_plain_attempt_proves_is_solvable(lab, results, name):
     if (profile := load_profile(name)).unavailable:
