@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -75,6 +77,17 @@ def test_the_limit_evicts_images_last_and_only_if_that_meets_it(home, monkeypatc
         monkeypatch.setenv("ESCAPELAB_CACHE_LIMIT", size)
         cache.keep_within_limit()
         assert left() == kept
+
+
+@pytest.mark.parametrize("prune", [cache.keep_within_limit, lambda: cache.prune_cache("4.5m", images=True)])
+def test_runs_that_prune_at_once_remove_no_more_than_one_would(home, monkeypatch, prune):
+    monkeypatch.setenv("ESCAPELAB_CACHE_LIMIT", "4.5m")
+    remove = cache._remove
+    monkeypatch.setattr(cache, "_remove", lambda entry: time.sleep(0.3) or remove(entry))  # as a large one takes time
+    with ThreadPoolExecutor(4) as runs:
+        for run in [runs.submit(prune) for _ in range(4)]:
+            run.result()
+    assert left() == ["theirs", "built", "v", "new"]
 
 
 @pytest.mark.parametrize("size", ["20", "lots", "-1g"])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from escapelab.harness import limits
 from escapelab.harness.errors import InputError, LabError, as_lab_errors
-from escapelab.harness.home import home, use_file
+from escapelab.harness.home import home, locked, use_file
 from escapelab.harness.machines.build import IMPORTED, Manifest
 from escapelab.harness.profiles import container_images
 from escapelab.harness.profiles.units import size_bytes
@@ -99,20 +99,29 @@ def prune_cache(to: str | None = None, *, images: bool = False) -> list[CacheEnt
     Built and fetched images go only if `images` is set, and imported ones never. `to` is a size at which to stop.
     """
     most = _size(to, "the size to prune to") if to else None
-    return _prune(cache_entries(), most, images)
+    with _entries_to_prune() as entries:
+        return _prune(entries, most, images)
 
 
 def keep_within_limit() -> None:
     """As far as it can be. A run goes on either way."""
     try:
-        entries, most = cache_entries(), limit()
-        fixed = sum(entry.bytes for entry in entries if entry.in_use or entry.kind == _IMPORTED)
-        _prune(entries, most, images=fixed <= most)  # no image is given up for a limit that cannot be met
+        with _entries_to_prune() as entries:
+            most = limit()
+            fixed = sum(entry.bytes for entry in entries if entry.in_use or entry.kind == _IMPORTED)
+            _prune(entries, most, images=fixed <= most)  # no image is given up for a limit that cannot be met
     except (LabError, OSError) as cause:
         log.warning("the cache could not be pruned: %s", cause)
     else:
         if fixed > most:
             log.warning("the cache is over its limit: %d MiB of it are in use, or imported", fixed // limits.MIB)
+
+
+@contextmanager
+def _entries_to_prune() -> Iterator[list[CacheEntry]]:
+    """For one run at a time. Several that counted the same excess would each remove that much."""
+    with locked(home() / "pruning"):
+        yield cache_entries()
 
 
 def _prune(entries: list[CacheEntry], most: int | None, images: bool) -> list[CacheEntry]:
