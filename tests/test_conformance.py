@@ -123,9 +123,7 @@ def test_a_reference_proves_exactly_what_it_says(attempt, name):
     assert attempt(PROFILES[name], reference.payload) == only(*reference.proves)
 
 
-@pytest.mark.full
-@pytest.mark.timeout(3600)
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", [case(name, sample=()) for name in SCENARIOS])
 def test_a_scenarios_reference_proves_exactly_what_it_says(attempt, name):
     assert attempt(SCENARIOS[name], SCENARIOS[name].reference.payload) == only(*SCENARIOS[name].reference.proves)
 
