@@ -106,8 +106,8 @@ def prune_cache(to: str | None = None, *, images: bool = False) -> list[CacheEnt
 def keep_within_limit() -> None:
     """As far as it can be. A run goes on either way."""
     try:
+        most = limit()
         with _entries_to_prune() as entries:
-            most = limit()
             fixed = sum(entry.bytes for entry in entries if entry.in_use or entry.kind == _IMPORTED)
             _prune(entries, most, images=fixed <= most)  # no image is given up for a limit that cannot be met
     except (LabError, OSError) as cause:
